@@ -1,0 +1,32 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint chaos bench-loop
+
+demo: .venv/.installed
+	$(BIN)/crowdpilot demo
+
+test: .venv/.installed-test
+	$(BIN)/pytest -n auto $(ARGS)
+
+lint: .venv/.installed-test .venv/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+SCHEDULES ?= 3000
+chaos: .venv/.installed-test
+	$(BIN)/pytest -n auto tests/faults --schedules $(SCHEDULES) $(ARGS)
+
+bench-loop: .venv/.installed
+	$(BIN)/python benchmarks/loop.py $(ARGS)
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.installed-%: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[$*]'
+	touch $@

@@ -1,0 +1,69 @@
+"""The mock market's options."""
+
+import math
+from collections.abc import Mapping, Sequence
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from crowdpilot import sdk
+from crowdpilot_adapters.mock.crowd import CrowdOptions
+from crowdpilot_adapters.mock.faults import Faults, FaultyMarket
+
+
+class Mock(sdk.Adapter, CrowdOptions):
+    fixed_options = frozenset({"mode", "workers", "seed", "truth"})
+    crowd_note = "The crowd is simulated."
+
+    mode: Literal["posted", "hosted"] = "posted"
+    #: Added to each reward and bonus, rounded half up, and at least a cent.
+    fee_percent: Annotated[Decimal, Field(ge=0, le=1000)] = Decimal(20)
+    #: The account's balance. Without it the account never runs out.
+    funds: sdk.Money | None = None
+    #: Whether the market recognises a repeated post or payment by its key.
+    deduplicates: bool = True
+    faults: Faults = Faults()
+
+    @property
+    def abilities(self) -> sdk.Abilities:
+        hosted = self.mode == "hosted"
+        return sdk.Abilities(
+            hosted=hosted, extends=hosted, batch_size=2000 if self.deduplicates else 1
+        )
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return [self.truth] if isinstance(self.truth, str) else list(self.truth.values())
+
+    def check(
+        self, items: Mapping[str, sdk.Cells], templates: Mapping[str, sdk.QuestionKind]
+    ) -> None:
+        for name in () if isinstance(self.truth, str) else self.truth.keys() - templates.keys():
+            raise sdk.InputError(
+                f"[market] truth: no question is called {name!r}. {sdk.suggest(name, templates)}"
+            )
+        for name, kind in templates.items():
+            if not kind.form(next(iter(items.values()))).options:
+                raise sdk.InputError(
+                    f"The mock crowd can only answer questions with options, and {name!r} has none."
+                )
+            column = self.truth_column(name)
+            for key, cells in items.items() if column else ():
+                try:
+                    if text := cells[column].strip():
+                        kind.parse(text, cells)
+                except sdk.InvalidResponseError as error:
+                    raise sdk.InputError(f"Item {key!r}, column {column!r}: {error}") from None
+
+    def quote_place(self, offer: sdk.Offer, places: int) -> int:
+        return self.quote_bonus(offer.reward_cents)
+
+    def quote_bonus(self, cents: int) -> int:
+        fee = cents * self.fee_percent / 100
+        return cents + max(int(fee.to_integral_value(ROUND_HALF_UP)), min(math.ceil(fee), 1))
+
+    def connect(self, context: sdk.MarketContext) -> sdk.Market:
+        market = FaultyMarket(self, context, self, self.faults)
+        market.deduplicates, market.funds_cents = self.deduplicates, self.funds
+        return market

@@ -1,0 +1,60 @@
+"""The replay market's options."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from crowdpilot import sdk
+from crowdpilot_adapters.replay.market import VISIT_QUESTIONS, HostedReplay, PostedReplay, Recording
+
+
+class Replay(sdk.Adapter):
+    fixed_options = frozenset({"responses", "mode", "seed"})
+    crowd_note = "The responses are replayed from a recording."
+
+    #: A table of item, worker and label.
+    responses: sdk.CampaignPath
+    mode: Literal["posted", "hosted"] = "posted"
+    #: By default the campaign's.
+    seed: int | None = None
+    #: A table of item and label, used only to score the finished run.
+    truth: sdk.CampaignPath | None = None
+
+    @property
+    def abilities(self) -> sdk.Abilities:
+        hosted = self.mode == "hosted"
+        return sdk.Abilities(
+            hosted=hosted,
+            walk_in=hosted,
+            max_page_size=VISIT_QUESTIONS if hosted else 1,
+            batch_size=2000,
+        )
+
+    def check(
+        self, items: Mapping[str, sdk.Cells], templates: Mapping[str, sdk.QuestionKind]
+    ) -> None:
+        recording = Recording(self.responses, self.truth, templates)
+        usable = [
+            each
+            for each in recording.responses
+            if each.item in items and each.template in templates
+        ]
+        if not usable:
+            raise sdk.InputError(
+                f"{self.responses}: no response matches an item and a question of the campaign. "
+                "Its 'item' column must hold the items' ids and, if there are several questions, "
+                "a 'question' column their names."
+            )
+        for each in usable:
+            try:
+                templates[each.template].parse(each.label, items[each.item])
+            except sdk.InvalidResponseError as error:
+                raise sdk.InputError(f"{self.responses}, line {each.line}: {error}") from None
+        if self.truth and not any(item in items for item, _ in recording.truth):
+            raise sdk.InputError(
+                f"{self.truth}: none of its items is in the campaign. Check its 'item' column."
+            )
+
+    def connect(self, context: sdk.MarketContext) -> sdk.Market:
+        market = HostedReplay if self.mode == "hosted" else PostedReplay
+        recording = Recording(self.responses, self.truth, context.templates)
+        return market(self, context, recording, context.seed if self.seed is None else self.seed)

@@ -1,0 +1,1 @@
+"""What the mock and replay markets share: their books, and how they answer intents."""

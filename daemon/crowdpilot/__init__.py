@@ -1,0 +1,28 @@
+"""Crowdpilot runs crowdsourcing campaigns. See docs/python.md."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crowdpilot.api.campaign import Campaign
+    from crowdpilot.api.offline import aggregate, replay
+    from crowdpilot.api.workspace import Workspace
+    from crowdpilot.sdk import InputError
+
+__all__ = ["Campaign", "InputError", "Workspace", "aggregate", "replay"]
+
+_HOMES = {
+    "Campaign": "api.campaign",
+    "InputError": "sdk",
+    "Workspace": "api.workspace",
+    "aggregate": "api.offline",
+    "replay": "api.offline",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, so that `--help` and plugins do not import the whole daemon.
+    from importlib import import_module
+
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

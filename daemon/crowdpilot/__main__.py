@@ -1,0 +1,3 @@
+from crowdpilot.cli import main
+
+main()

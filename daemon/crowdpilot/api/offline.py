@@ -1,0 +1,103 @@
+"""Working on recorded responses, with no campaign file and no money."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from decimal import Decimal
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from crowdpilot import host, sdk, settings
+from crowdpilot.api.campaign import Watcher
+from crowdpilot.api.workspace import Workspace
+from crowdpilot.campaign.draft import Draft
+from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.reports import aggregate as aggregation
+from crowdpilot.reports.export import FILES
+from crowdpilot.reports.results import Results
+from crowdpilot.reports.summary import Summary
+from crowdpilot.sdk.tables import check_destination
+
+
+def aggregate(
+    responses: str | PathLike[str],
+    *,
+    method: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    out: str | PathLike[str] | None = None,
+    plugins: Iterable[object] = (),
+) -> Results:
+    """Answers and worker skills from a table of item, worker and label."""
+    installed = host.Host(plugins)
+    method = method or installed.find(host.QUESTION, "choice", "aggregate").default_aggregator
+    aggregator = installed.build(host.AGGREGATOR, method, options or {}, "method")
+    if out is not None:
+        check_destination(Path(out), ["answers.csv", "workers.csv"], [Path(responses)])
+    results = aggregation.aggregate(aggregator, Path(responses))
+    if out is not None:
+        aggregation.write_results(results, Path(out))
+    return results
+
+
+def replay(
+    responses: str | PathLike[str],
+    *,
+    votes_per_item: float,
+    market: str = "posted",
+    seed: int = 0,
+    truth: str | PathLike[str] | None = None,
+    out: str | PathLike[str] | None = None,
+    tables: Mapping[str, Any] | None = None,
+    plugins: Iterable[object] = (),
+    watch: Watcher | None = None,
+) -> Summary:
+    """Run a campaign on a recording. `tables` are added to its file: a controller, say."""
+    path = Path(responses)
+    if not 0 < votes_per_item < math.inf:
+        raise sdk.InputError("The votes per item must be a number above zero.")
+    recorded = sdk.read_responses(path, keep_skips=True)
+    items: dict[str, sdk.Cells] = {each.item: {} for each in recorded}
+    questions = []
+    for name in dict.fromkeys(each.template for each in recorded):
+        options = aggregation.classes_of(
+            path, [e for e in recorded if e.template == name and e.label]
+        )
+        if len(options) < 2:
+            raise sdk.InputError(
+                f"{path}: a replay needs at least two different labels. Check the 'label' column."
+            )
+        questions.append({"name": name, "prompt": name, "show": [], "options": options})
+    votes = int(Decimal(str(votes_per_item)) * len(items) * len(questions))
+    source = {"responses": str(path), "mode": market, **({"truth": str(truth)} if truth else {})}
+    document = {
+        "name": "replay",
+        "items": str(path),
+        "seed": seed,
+        "questions": questions,
+        "market": {"adapter": "replay", **source},
+        "limits": {"responses": max(votes, 1)},
+        **(tables or {}),
+    }
+    with scratch_workspace(plugins) as (workspace, _):
+        lineup = Lineup(workspace.plugins, document, Path.cwd(), "replay")
+        lineup.check()
+        lineup.adapter.check(items, lineup.kinds)
+        if out is not None:
+            check_destination(Path(out), FILES, lineup.input_files())
+        campaign = workspace.load(Draft(lineup, items, []))
+        campaign.start()
+        while (status := campaign.step()).busy:
+            if watch:
+                watch(status)
+        return campaign.summary(out=out)
+
+
+@contextmanager
+def scratch_workspace(plugins: Iterable[object] = ()) -> Iterator[tuple[Workspace, Path]]:
+    """A workspace and a folder that leave nothing behind."""
+    with TemporaryDirectory(prefix="crowdpilot-") as folder:
+        url = settings.sqlite_url(Path(folder, "scratch.db"))
+        with Workspace(url, settings.IN_PROCESS_BROKER, plugins) as workspace:
+            yield workspace, Path(folder)

@@ -1,0 +1,86 @@
+"""A campaign as written, with every file read and checked and nothing yet stored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from crowdpilot import sdk
+from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.campaign.spec import read_document
+from crowdpilot.host import Host
+from crowdpilot.sdk.recordings import check_key
+from crowdpilot.sdk.tables import as_name, read_table
+
+MAX_ITEMS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Draft:
+    lineup: Lineup
+    #: Cells by item id, in the file's order.
+    items: Mapping[str, sdk.Cells]
+    earlier_responses: Sequence[sdk.RecordedResponse]
+
+
+def read_draft(plugins: Host, path: Path) -> Draft:
+    return draft_from(plugins, read_document(path), path.resolve().parent, str(path))
+
+
+def draft_from(plugins: Host, document: Mapping[str, Any], folder: Path, source: str) -> Draft:
+    lineup = Lineup(plugins, document, folder, source)
+    lineup.check()
+    shown = [column for kind in lineup.kinds.values() for column in kind.show]
+    for column in set(lineup.adapter.columns).intersection(shown):
+        raise sdk.InputError(
+            f"{source}: column {column!r} is the market's secret. Take it out of 'show'."
+        )
+    items = read_items(lineup.spec.items, [*shown, *lineup.adapter.columns])
+    lineup.adapter.check(items, lineup.kinds)
+    path = lineup.spec.earlier_responses
+    return Draft(lineup, items, _read_earlier(path, lineup, items) if path else [])
+
+
+def read_items(path: Path, columns: Sequence[str]) -> dict[str, sdk.Cells]:
+    """Rows by id. Without an `id` column, rows are numbered from 1."""
+    table = read_table(path, required=columns, optional=["id"])
+    id_column = next((name for name in table.columns if name.casefold() == "id"), None)
+    items: dict[str, sdk.Cells] = {}
+    lines: dict[str, int] = {}
+    for line, row in table.rows:
+        cells = dict(zip(table.columns, row, strict=True))
+        key = as_name(cells[id_column]) if id_column else str(len(items) + 1)
+        check_key(key, "id", path, line)
+        if lines.setdefault(key, line) != line:
+            raise sdk.InputError(
+                f"{path}, line {line}: id {key!r} is already used on line {lines[key]}. "
+                "Give each row its own id."
+            )
+        if len(items) == MAX_ITEMS:
+            raise sdk.InputError(f"{path}: over {MAX_ITEMS:,} items. Split it into campaigns.")
+        items[key] = cells
+    return items
+
+
+def _read_earlier(
+    path: Path, lineup: Lineup, items: Mapping[str, sdk.Cells]
+) -> list[sdk.RecordedResponse]:
+    kinds = lineup.kinds
+    responses = sdk.read_responses(path, next(iter(kinds)) if len(kinds) == 1 else "")
+    for response in responses:
+        place = f"{path}, line {response.line}"
+        if response.item not in items:
+            raise sdk.InputError(
+                f"{place}: item {response.item!r} is not in {lineup.spec.items.name}. "
+                "Add it there, or remove its responses."
+            )
+        if response.template not in kinds:
+            raise sdk.InputError(
+                f"{place}: a 'question' column must name one of the campaign's questions. "
+                f"{sdk.suggest(response.template, kinds)}"
+            )
+        try:
+            kinds[response.template].parse(response.label, items[response.item])
+        except sdk.InvalidResponseError as error:
+            raise sdk.InputError(f"{place}: {error}") from None
+    return responses

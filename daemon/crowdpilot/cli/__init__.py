@@ -1,0 +1,40 @@
+"""The `crowdpilot` command. Each command imports what it needs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from crowdpilot.cli import inspecting, offline, running
+
+app = typer.Typer(
+    help="Run crowdsourcing campaigns that buy only the answers worth their price.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for group in (running, inspecting, offline):
+    app.add_typer(group.app)
+
+
+def main() -> None:
+    try:
+        app()
+    except Exception as error:
+        from sqlalchemy.exc import OperationalError
+
+        from crowdpilot.loop.blame import PluginError
+        from crowdpilot.sdk import InputError, MarketUnavailableError
+
+        if isinstance(error, OperationalError):
+            message = (
+                f"The database failed: {error.orig}. Mend that, then run the same command again."
+            )
+        elif isinstance(error, InputError | PluginError | MarketUnavailableError):
+            message = str(error)
+        else:
+            raise
+        from crowdpilot.cli.display import printable
+
+        print(f"Error: {printable(message)}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

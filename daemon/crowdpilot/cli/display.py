@@ -1,0 +1,258 @@
+"""What the commands print. Users' text is never read as markup or as terminal codes."""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+if TYPE_CHECKING:
+    from crowdpilot.api.workspace import Check
+    from crowdpilot.reports.audit import Audit
+    from crowdpilot.reports.explain import DecisionStep, Story, VoteStep
+    from crowdpilot.reports.status import Status
+    from crowdpilot.reports.summary import Summary
+
+_MOST_LISTED = 20
+#: Without a terminal, progress is a line this often.
+_LOG_SECONDS = 10
+
+
+def printable(text: str) -> str:
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda match: ascii(match[0])[1:-1], text)
+
+
+def say(text: str = "", style: str = "") -> None:
+    Console(soft_wrap=True).print(Text(printable(text), style))
+
+
+def percent(share: float | None) -> str:
+    return "unknown" if share is None else f"{share:.1%}"
+
+
+def money(cents: int) -> str:
+    from crowdpilot.sdk import format_money
+
+    return format_money(cents)
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    table = Table(*header, box=None, pad_edge=False, header_style="bold")
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
+
+
+def _show_facts(facts: Mapping[str, object]) -> None:
+    for label, text in facts.items():
+        if text:
+            say(f"  {label:<18} {text}")
+
+
+@contextmanager
+def progress(*, resumable: bool = True) -> Iterator[Callable[[Status], None]]:
+    """Show progress on standard error, and turn Ctrl-C into a word on how to go on."""
+    console, logged_at = Console(stderr=True, soft_wrap=True), time.monotonic()
+    spinner = console.status("Starting")
+
+    def watch(status: Status) -> None:
+        nonlocal logged_at
+        parts = [
+            f"{status.name}: {status.responses:,} responses, {status.pending:,} on offer",
+            status.expected_accuracy and f"expected accuracy {percent(status.expected_accuracy)}",
+            _spending(status),
+            status.market_trouble,
+        ]
+        line = Text(printable(" | ".join(str(part) for part in parts if part)))
+        spinner.update(line)
+        if not console.is_terminal and time.monotonic() > logged_at + _LOG_SECONDS:
+            logged_at = time.monotonic()
+            console.print(line)
+
+    try:
+        with spinner:
+            yield watch
+    except KeyboardInterrupt:
+        if resumable:
+            console.print(
+                "Stopped, with nothing lost. The same command resumes. Open work stays on the "
+                "market; "
+                "`crowdpilot pause NAME` withdraws it."
+            )
+        raise typer.Exit(130) from None
+
+
+def _spending(status: Status) -> str:
+    if status.budget_cents is None:
+        return ""
+    reserved = f", {money(status.reserved_cents)} reserved" if status.reserved_cents else ""
+    return f"{money(status.spent_cents)} spent of {money(status.budget_cents)}{reserved}"
+
+
+def show_changes(changes: Sequence[str]) -> None:
+    if changes:
+        say("Changes:", "bold")
+    for change in changes:
+        say(f"  {change}")
+
+
+def show_status(status: Status) -> None:
+    say(f"{status.name}: {status.state}. {status.reason}", "bold")
+    caps = {
+        "in all": status.response_cap,
+        "per worker": status.responses_per_worker,
+        "per item": status.responses_per_item,
+    }
+    _show_facts(
+        {
+            "Items": f"{status.items:,}",
+            "Responses": f"{status.responses:,} from {status.workers:,} workers, {status.pending:,} on offer",
+            "Expected accuracy": status.expected_accuracy and percent(status.expected_accuracy),
+            "Money": _spending(status),
+            "Owed to workers": status.owed_cents and money(status.owed_cents),
+            "Caps": ", ".join(f"{cap:,} {scope}" for scope, cap in caps.items() if cap),
+            "Deadline": status.deadline,
+            "Market": status.market_trouble,
+        }
+    )
+    _show_stuck(status)
+
+
+def _show_stuck(status: Status) -> None:
+    for each in status.stuck[:_MOST_LISTED]:
+        say(f"  {each.state.capitalize()}: {each.description} Key: {each.key}", "yellow")
+    if len(status.stuck) > _MOST_LISTED:
+        say(f"  `status --json` lists all {len(status.stuck):,}.")
+    if any(each.state == "in doubt" for each in status.stuck):
+        say(
+            "  Look for each on the market, then: crowdpilot settle NAME KEY --happened (or "
+            "--resend)"
+        )
+
+
+def show_campaigns(statuses: Sequence[Status]) -> None:
+    if not statuses:
+        say("There are no campaigns here. `crowdpilot init DIR` writes one.")
+        return
+    rows = [[s.name, s.state, f"{s.items:,}", f"{s.responses:,}", _spending(s)] for s in statuses]
+    show_table(["Name", "State", "Items", "Responses", "Money"], rows)
+
+
+def show_summary(summary: Summary, out: Path) -> None:
+    status, target = summary.status, summary.target_accuracy
+    say(f"{status.name}: {status.state}. {status.reason}", "bold")
+    missed = target and (summary.expected_accuracy or 0) < target
+    facts: dict[str, object] = {
+        "Answered": f"{summary.answered:,} of {summary.questions:,} questions"
+    }
+    for name, counts in summary.answers.items():
+        commonest = ", ".join(f"{answer} {count:,}" for answer, count in list(counts.items())[:8])
+        facts["Answers" if len(summary.answers) == 1 else f"Answers to {name}"] = commonest
+    facts |= {
+        "Responses": f"{status.responses:,}, or {status.responses / max(summary.answered, 1):.2f} an answer",
+        "Not counted": ", ".join(f"{count:,} ({why})" for why, count in summary.uncounted.items()),
+        "Expected accuracy": percent(summary.expected_accuracy)
+        + (f", short of the target of {percent(target)}" if missed else ""),
+        "True accuracy": summary.true_accuracy is not None and percent(summary.true_accuracy),
+        "Money": _spending(status),
+        "Owed to workers": status.owed_cents and money(status.owed_cents),
+    }
+    _show_facts(facts)
+    _show_stuck(status)
+    say(f"{summary.crowd_note or ''} The results are in {out}.".strip())
+
+
+def show_comparison(summaries: Mapping[str, Summary]) -> None:
+    rows = [
+        [
+            name,
+            f"{each.status.responses / each.questions:.2f}",
+            money(each.status.spent_cents),
+            percent(each.expected_accuracy),
+            percent(each.true_accuracy),
+        ]
+        for name, each in summaries.items()
+    ]
+    show_table(
+        ["On the simulated crowd", "Votes an item", "Spent", "Expected", "True accuracy"], rows
+    )
+
+
+def show_stories(stories: Sequence[Story]) -> None:
+    for story in stories:
+        say(f"{story.item}: {story.prompt}", "bold")
+        _show_facts(story.shown)
+        for step in story.steps:
+            say(f"  {_describe(step)}", "dim" if hasattr(step, "asks") else "")
+        say(f"  {story.outcome}\n" if story.outcome else "")
+
+
+def _describe(step: VoteStep | DecisionStep) -> str:
+    from crowdpilot.reports.explain import DecisionStep
+
+    if isinstance(step, DecisionStep):
+        return f"  {f'Asked for {step.asks}' if step.asks else 'Stopped'}: {step.reason}."
+    said = (
+        f"{step.worker} (skill {step.skill:.0%}) said {json.dumps(step.label, ensure_ascii=False)}"
+    )
+    if step.not_counted:
+        return f"{said}; not counted: {step.not_counted}."
+    return f"{said}; belief: {step.answer}, {percent(step.confidence)}."
+
+
+def show_audit(audit: Audit) -> None:
+    for problem in audit.problems[:_MOST_LISTED]:
+        say(problem, "red")
+    if audit.ok:
+        say(
+            f"The ledger and the market agree: {audit.payments:,} payments, "
+            f"{money(audit.spent_cents)} in all."
+        )
+    else:
+        say(f"{len(audit.problems):,} problem(s) found.")
+    if audit.unsettled:
+        say(f"{audit.unsettled:,} request(s) are still under way.")
+
+
+def show_check(check: Check) -> None:
+    lineup, items = check.draft.lineup, check.draft.items
+    spec, offer, budget = lineup.spec, lineup.offer, lineup.spec.limits.budget
+    say(f"{spec.name} is ready to run.", "bold")
+    cents, questions = lineup.adapter.quote_place(offer, 1), len(items) * len(lineup.kinds)
+    affordable = (budget or 0) // cents * offer.page_size if cents else 0
+    _show_facts(
+        {
+            "Items": f"{len(items):,}",
+            "Earlier responses": check.draft.earlier_responses
+            and f"{len(check.draft.earlier_responses):,}",
+            "Market": f"{spec.market.adapter}. {lineup.adapter.crowd_note or ''}",
+            "A page": cents and f"{offer.page_size} questions for {money(cents)}, fees included",
+            "The budget buys": cents
+            and f"{affordable:,} responses, or {affordable / questions:.2f} a question",
+        }
+    )
+    first = next(iter(items.values()))
+    for kind in lineup.kinds.values():
+        form = kind.form(first)
+        say(f"\n{form.prompt}", "bold")
+        _show_facts({column: first[column] for column in kind.show})
+        _show_facts({"Options": " | ".join(form.options)})
+    if check.changes is not None:
+        say("\nA campaign of this name is stored, and `run` would resume it.")
+        show_changes(check.changes)

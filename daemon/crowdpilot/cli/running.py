@@ -1,0 +1,138 @@
+"""Commands that start, stop and change campaigns."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import crowdpilot
+from crowdpilot.cli import display
+from crowdpilot.cli.arguments import Detach, File, Name, Out
+
+app = typer.Typer()
+
+Limit = Annotated[str | None, typer.Option(metavar="VALUE", show_default=False)]
+
+
+@app.command()
+def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
+    """Write a campaign that runs as it is."""
+    import shlex
+
+    from crowdpilot.starter import write_starter
+
+    file = shlex.quote(str(write_starter(folder)))
+    display.say(f"Wrote {file} and its items. To run it on a simulated crowd:")
+    display.say(f"  crowdpilot run {file} --out {shlex.quote(str(folder / 'out'))}")
+
+
+@app.command()
+def check(file: File) -> None:
+    """Check a campaign file and show what it would ask. Spends and stores nothing."""
+    with crowdpilot.Workspace() as workspace:
+        display.show_check(workspace.check(file))
+
+
+@app.command()
+def run(
+    file: File,
+    out: Out = Path("out"),
+    pilot: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Stop after the first N items.")
+    ] = None,
+) -> None:
+    """Run a campaign to its end, or resume it; then export."""
+    with crowdpilot.Workspace() as workspace:
+        campaign = workspace.load(file)
+        display.show_changes(campaign.changes)
+        with display.progress() as watch:
+            summary = campaign.run(pilot=pilot, out=out, watch=watch)
+    display.show_summary(summary, out)
+    raise typer.Exit(0 if summary.succeeded else 1)
+
+
+@app.command()
+def pause(name: Name, detach: Detach = False) -> None:
+    """Stop buying, withdraw open work, and pay for what is in flight."""
+    with crowdpilot.Workspace() as workspace:
+        campaign = workspace.campaign(name)
+        campaign.pause()
+        _follow(campaign, detach)
+
+
+@app.command()
+def resume(name: Name, detach: Detach = False) -> None:
+    """Carry on with a campaign as it is stored."""
+    with crowdpilot.Workspace() as workspace:
+        campaign = workspace.campaign(name)
+        campaign.resume()
+        if _follow(campaign, detach) == "paused":
+            raise typer.Exit(0 if campaign.summary().succeeded else 1)
+
+
+@app.command()
+def cancel(name: Name, detach: Detach = False) -> None:
+    """End a campaign for good. Work in flight is still collected and paid."""
+    with crowdpilot.Workspace() as workspace:
+        campaign = workspace.campaign(name)
+        campaign.cancel()
+        if _follow(campaign, detach) == "cancelling" and not detach:
+            raise typer.Exit(1)
+
+
+@app.command()
+def limits(
+    name: Name,
+    budget: Limit = None,
+    responses: Limit = None,
+    responses_per_worker: Limit = None,
+    responses_per_item: Limit = None,
+    skips_per_item: Limit = None,
+    deadline: Limit = None,
+) -> None:
+    """Change limits, also while it runs. The value "none" lifts one."""
+    given = {
+        "budget": budget,
+        "responses": responses,
+        "responses_per_worker": responses_per_worker,
+        "responses_per_item": responses_per_item,
+        "skips_per_item": skips_per_item,
+        "deadline": deadline,
+    }
+    values = {
+        key: None if text.lower() == "none" else text
+        for key, text in given.items()
+        if text is not None
+    }
+    with crowdpilot.Workspace() as workspace:
+        campaign = workspace.campaign(name)
+        if values:
+            campaign.set_limits(**values)
+        display.show_status(campaign.status())
+
+
+@app.command()
+def settle(
+    name: Name,
+    key: Annotated[str, typer.Argument(metavar="KEY", help="As `status` lists it.")],
+    happened: Annotated[
+        bool,
+        typer.Option(
+            "--happened/--resend", help="Book it as done, or send it again.", show_default=False
+        ),
+    ],
+) -> None:
+    """Settle a request in doubt, after looking for it on the market yourself."""
+    with crowdpilot.Workspace() as workspace:
+        campaign = workspace.campaign(name)
+        campaign.settle(key, happened=happened)
+        display.show_status(campaign.status())
+
+
+def _follow(campaign: "crowdpilot.Campaign", detach: bool) -> str:
+    if not detach:
+        with display.progress() as watch:
+            campaign.follow(watch)
+    status = campaign.status()
+    display.show_status(status)
+    return status.state

@@ -1,0 +1,1 @@
+"""What a requester does to a campaign: start it, edit it and steer it."""

@@ -1,0 +1,94 @@
+"""Bringing a stage's items and questions in line with the items file."""
+
+from collections.abc import Collection
+from typing import Any
+
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.campaign.draft import Draft
+from crowdpilot.control.edits import IN_USE
+from crowdpilot.loop import additions
+from crowdpilot.store.tables import Closure, items, questions
+from crowdpilot.store.view import THIS_STAGE, Change
+
+_STORED = sa.select(*items.c["key", "number", "position", "removed", "cells"]).where(
+    items.c.stage_id == THIS_STAGE, items.c.position.is_not(None)
+)
+_ITEMS_IN_USE = sa.select(questions.c.item).where(IN_USE).distinct()
+_OWN_QUESTIONS = sa.select(questions.c.item, questions.c.template).where(
+    questions.c.stage_id == THIS_STAGE, questions.c.label == ""
+)
+_REMOVED_ITEMS = sa.select(items.c.number).where(items.c.stage_id == THIS_STAGE, items.c.removed)
+
+
+def sync(change: Change, draft: Draft, shown_before: Collection[str]) -> list[str]:
+    """Return what changed. An item that workers have seen must stay as they saw it."""
+    stored = {row.key: row for row in change.rows(_STORED)}
+    in_use = set(change.execute(_ITEMS_IN_USE).scalars())
+    added: list[dict[str, object]] = []
+    rewritten: list[dict[str, object]] = []
+    edited = 0
+    for position, (key, cells) in enumerate(draft.items.items()):
+        row = stored.get(key)
+        if row is None:
+            added.append({"key": key, "position": position, "cells": cells})
+        elif (row.cells, row.position, row.removed) != (cells, position, False):
+            if row.number in in_use:
+                _refuse_reworded_item(draft, row, cells, shown_before)
+            edited += row.cells != cells or row.removed
+            rewritten.append(
+                {"number": row.number, "position": position, "cells": cells, "removed": False}
+            )
+    gone = [row for key, row in stored.items() if key not in draft.items and not row.removed]
+    for row in gone:
+        if row.number in in_use:
+            raise sdk.InputError(
+                f"{draft.lineup.spec.items}: item {row.key!r} is gone, but workers have seen it. "
+                "Put its row back."
+            )
+    change.update(items, rewritten)
+    change.update(items, ({"number": row.number, "removed": True} for row in gone))
+    if stored:
+        change.set_stage(removed_items=len(stored.keys() - draft.items.keys()))
+        _sync_questions(
+            change, draft, {key: row.number for key, row in stored.items() if key in draft.items}
+        )
+    additions.add_items(change, added, draft.lineup.file_templates)
+    counts = {"added": len(added), "edited": edited, "removed": len(gone)}
+    return [f"items {what}: {count:,}" for what, count in counts.items() if count]
+
+
+def _refuse_reworded_item(draft: Draft, row: Any, cells: sdk.Cells, shown: Collection[str]) -> None:
+    for column in shown:
+        # Saving a file on another system changes its line ends, which no worker sees.
+        if (
+            column in cells
+            and cells[column].split() != row.cells.get(column, cells[column]).split()
+        ):
+            raise sdk.InputError(
+                f"{draft.lineup.spec.items}: column {column!r} of item {row.key!r} has changed "
+                "since "
+                "workers saw it. Restore it, and add the new text as a new row. Without an 'id' "
+                "column, items go by their order, so add rows only at the end."
+            )
+
+
+def _sync_questions(change: Change, draft: Draft, kept: dict[str, int]) -> None:
+    """Ask new templates of the old items, and close or reopen the questions of removed ones."""
+    existing = set(map(tuple, change.rows(_OWN_QUESTIONS)))
+    missing = [
+        (sdk.NewQuestion(number, name, ""), key)
+        for key, number in kept.items()
+        for name in draft.lineup.file_templates
+        if (number, name) not in existing
+    ]
+    additions.add_questions(change, missing)
+    is_removed = questions.c.item.in_(_REMOVED_ITEMS) | questions.c.template.not_in(
+        list(draft.lineup.templates)
+    )
+    update = questions.update().where(questions.c.stage_id == THIS_STAGE)
+    change.execute(update.where(is_removed).values(closed=Closure.REMOVED.value))
+    change.execute(
+        update.where(~is_removed, questions.c.closed == Closure.REMOVED.value).values(closed=None)
+    )

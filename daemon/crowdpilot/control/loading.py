@@ -1,0 +1,118 @@
+"""Bringing the store in line with a campaign file, whether the campaign is new or edited."""
+
+import uuid
+from collections.abc import Sequence
+
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.campaign.draft import Draft
+from crowdpilot.control import edits, item_sync, steering
+from crowdpilot.loop import postings
+from crowdpilot.loop.runtime import Engine
+from crowdpilot.loop.tally import Tally
+from crowdpilot.store import keys
+from crowdpilot.store.tables import State, campaigns, revisions, stages
+from crowdpilot.store.view import Change
+
+
+class _RehearsalOverError(Exception):
+    """Rolls a rehearsal's transaction back."""
+
+
+def load(engine: Engine, draft: Draft, *, rehearse: bool = False) -> tuple[int, list[str]]:
+    """Return the campaign's id and what changed. A rehearsed edit is checked, not stored."""
+    with engine.database.write() as connection:
+        engine.database.lock(connection, 0)
+        named = sa.select(campaigns.c.id).where(campaigns.c.name == draft.lineup.spec.name)
+        campaign_id = connection.scalar(named)
+        if campaign_id is None:
+            return _create(engine, connection, draft)
+    changes: list[str] = []
+    try:
+        with steering.steer(engine, campaign_id) as change:
+            changes = _revise(engine, change, draft)
+            if rehearse:
+                raise _RehearsalOverError
+    except BaseException as error:
+        # The cache may hold a revision that was never committed.
+        engine.forget(campaign_id)
+        if not isinstance(error, _RehearsalOverError):
+            raise
+    return campaign_id, changes
+
+
+def _create(engine: Engine, connection: sa.Connection, draft: Draft) -> tuple[int, list[str]]:
+    spec, now = draft.lineup.spec, engine.wall()
+    values = {
+        "uuid": uuid.uuid4().hex,
+        "name": spec.name,
+        "started_at": now,
+        "state": State.PAUSED.value,
+        "reason": "It has not been run yet.",
+        "busy": False,
+        **dict(spec.limits.columns(since=now).values()),
+    }
+    campaign = connection.execute(campaigns.insert().values(values).returning(campaigns)).one()
+    connection.execute(stages.insert().values(campaign_id=campaign.id))
+    change = Change(connection, campaign, now)
+    _store_revision(change, draft, number=0, wording=1)
+    item_sync.sync(change, draft, shown_before=set())
+    try:
+        return campaign.id, _import_responses(engine, change, draft)
+    finally:
+        engine.forget(campaign.id)
+
+
+def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
+    steering.refuse_if_cancelled(change)
+    runtime, new = engine.runtime(change), draft.lineup
+    old = runtime.lineup
+    changes = edits.differences(old.document, new.document)
+    if changes:
+        edits.refuse_unsafe(change, old, new)
+    shown_before = {
+        column for each in old.spec.named_questions.values() for column in each.options["show"]
+    }
+    changes += item_sync.sync(change, draft, shown_before)
+    if changes or old.folder != new.folder:
+        wording = runtime.wording + edits.is_reworded(old, new)
+        if wording != runtime.wording:
+            changes.append(f"New responses will be recorded under wording {wording}.")
+        _store_revision(change, draft, runtime.revision + 1, wording)
+        postings.withdraw_all(change)
+        # A limit that was set by a command stands until the file's own value changes.
+        before = old.spec.limits.columns(since=runtime.started_at)
+        after = new.spec.limits.columns(since=runtime.started_at)
+        steering.apply_limits(engine, change, dict(v for k, v in after.items() if v != before[k]))
+    if imported := _import_responses(engine, change, draft):
+        steering.note_edit(change)
+    return changes + imported
+
+
+def _store_revision(change: Change, draft: Draft, number: int, wording: int) -> None:
+    lineup = draft.lineup
+    row = {
+        "number": number,
+        "wording": wording,
+        "folder": str(lineup.folder),
+        "document": lineup.document,
+    }
+    change.insert(revisions, [row])
+    change.set_campaign(revision=number)
+
+
+def _import_responses(engine: Engine, change: Change, draft: Draft) -> list[str]:
+    earlier: Sequence[sdk.RecordedResponse] = draft.earlier_responses
+    if not earlier:
+        return []
+    fields = [keys.question_key(each.item, each.template) for each in earlier]
+    tally = Tally(change, engine.runtime(change), fields, (each.worker for each in earlier))
+    added = sum(
+        tally.add_earlier(field, each.worker, each.label)
+        for field, each in zip(fields, earlier, strict=True)
+    )
+    if not added:
+        return []
+    tally.write()
+    return [f"{added:,} earlier responses imported."]

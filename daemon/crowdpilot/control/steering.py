@@ -1,0 +1,173 @@
+"""Starting, pausing, cancelling and changing limits, from any process and at any moment."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.campaign.spec import Limits
+from crowdpilot.host import validate
+from crowdpilot.loop import act, crowd, postings
+from crowdpilot.loop.runtime import Engine
+from crowdpilot.store import lease, outbox
+from crowdpilot.store.tables import (
+    INTENT_IS_UNSETTLED,
+    Closure,
+    IntentState,
+    State,
+    intents,
+    items,
+    questions,
+)
+from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change
+
+_CAPS = {"response_cap", "responses_per_worker", "responses_per_item"}
+_UNSETTLED = intents.update().where(intents.c.campaign_id == THIS_CAMPAIGN, INTENT_IS_UNSETTLED)
+_QUESTIONS = questions.update().where(questions.c.stage_id == THIS_STAGE)
+_ITEM_AFTER = (
+    sa.select(items.c.number)
+    .where(items.c.stage_id == THIS_STAGE, ~items.c.removed)
+    .order_by(items.c.number)
+    .offset(sa.bindparam("skip"))
+    .limit(1)
+)
+
+
+@contextmanager
+def steer(engine: Engine, campaign_id: int) -> Iterator[Change]:
+    with engine.view(campaign_id) as view:
+        runtime = engine.runtime(view)
+    with engine.change(campaign_id, runtime.now()) as change:
+        yield change
+
+
+def start(engine: Engine, campaign_id: int, pilot: int | None) -> None:
+    """Run on the first `pilot` items, or on all."""
+    if pilot is not None and pilot < 1:
+        raise sdk.InputError("A pilot needs at least one item.")
+    with steer(engine, campaign_id) as change:
+        refuse_if_cancelled(change)
+        below = (
+            change.execute(_ITEM_AFTER, skip=min(pilot, change.stage.items)).scalar()
+            if pilot
+            else None
+        )
+        if below != change.campaign.pilot_below and change.campaign.state != State.DONE:
+            change.set_campaign(pilot_below=below)
+            postings.withdraw_all(change)
+            note_edit(change)
+        _go_on(engine, change)
+
+
+def resume(engine: Engine, campaign_id: int) -> None:
+    with steer(engine, campaign_id) as change:
+        refuse_if_cancelled(change)
+        _go_on(engine, change)
+
+
+def pause(engine: Engine, campaign_id: int) -> None:
+    with steer(engine, campaign_id) as change:
+        change.pause("The requester paused it.")
+        postings.withdraw_all(change)
+        lease.nudge(change, engine.wall())
+
+
+def cancel(engine: Engine, campaign_id: int) -> None:
+    with steer(engine, campaign_id) as change:
+        if change.campaign.state in (State.RUNNING, State.PAUSED):
+            change.enter(State.CANCELLING, "The requester cancelled it.")
+        postings.withdraw_all(change)
+        _retry_stuck(engine, change)
+
+
+def set_limits(engine: Engine, campaign_id: int, given: Mapping[str, object]) -> None:
+    """`given` is written as under `[limits]`, except that a duration runs from now."""
+    limits = validate(Limits, given, "limits")
+    with steer(engine, campaign_id) as change:
+        columns = limits.columns(since=change.now)
+        apply_limits(engine, change, dict(columns[name] for name in given))
+        if change.campaign.busy:
+            lease.nudge(change, engine.wall())
+
+
+def apply_limits(engine: Engine, change: Change, values: Mapping[str, float | None]) -> None:
+    runtime, campaign = engine.runtime(change), change.campaign
+    committed = campaign.spent_cents + campaign.reserved_cents
+    if (budget := values.get("budget_cents")) is not None and budget < committed:
+        raise sdk.InputError(
+            f"The budget cannot go below the {sdk.format_money(committed)} that is spent or "
+            "reserved. "
+            "Choose at least that, or pause first to free what open work has reserved."
+        )
+    if values.get("budget_cents", campaign.budget_cents) is None and (
+        committed or runtime.lineup.spec.market.reward
+    ):
+        raise sdk.InputError("A paid campaign must keep a budget. Give one under [limits].")
+    if values:
+        change.set_campaign(**values)
+    if _CAPS.intersection(values):
+        postings.withdraw_all(change)
+    if "skips_per_item" in values:
+        reopened = _QUESTIONS.where(questions.c.closed == Closure.SKIPPED.value)
+        if skips := change.campaign.skips_per_item:
+            reopened = reopened.where(questions.c.skips < skips)
+        change.execute(reopened.values(closed=None))
+    if "responses_per_worker" in values:
+        change.execute(
+            _QUESTIONS.where(questions.c.closed == Closure.UNFILLABLE.value).values(closed=None)
+        )
+    crowd.update_exclusions(change, runtime)
+    note_edit(change)
+
+
+def note_edit(change: Change) -> None:
+    """Have the controller look at everything again. A finished campaign may have more to do."""
+    change.set_campaign(edits=change.campaign.edits + 1, crowd_gone=False)
+    if change.campaign.state == State.DONE:
+        change.enter(State.PAUSED, "It was changed after it finished.")
+
+
+def settle(engine: Engine, campaign_id: int, key: str, *, happened: bool) -> None:
+    """Take the requester's word on an intent in doubt: book it, or else send it again."""
+    with steer(engine, campaign_id) as change:
+        doubtful = {row.key: row for row in outbox.stuck(change) if row.state != IntentState.OWED}
+        if key not in doubtful:
+            raise sdk.InputError(
+                f"No request in doubt has the key {key!r}. `crowdpilot status` lists them."
+            )
+        row = doubtful[key]
+        if happened:
+            act.settle(change, [row], {key: sdk.Done(row.cents)})
+        else:
+            fresh = {
+                "state": IntentState.PENDING.value,
+                "doubted": False,
+                "lookups": 0,
+                "next_try_at": 0,
+            }
+            change.update(intents, [{"id": row.id, **fresh}])
+        lease.nudge(change, engine.wall())
+
+
+def refuse_if_cancelled(change: Change) -> None:
+    if change.campaign.state in (State.CANCELLING, State.CANCELLED):
+        raise sdk.InputError(
+            f"Campaign {change.campaign.name!r} was cancelled. `crowdpilot export` gives its "
+            "results; "
+            "to start afresh, choose a new name."
+        )
+
+
+def _go_on(engine: Engine, change: Change) -> None:
+    if change.campaign.state == State.PAUSED:
+        note_edit(change)
+        change.enter(State.RUNNING)
+    _retry_stuck(engine, change)
+
+
+def _retry_stuck(engine: Engine, change: Change) -> None:
+    refused = _UNSETTLED.where(intents.c.state == IntentState.REFUSED.value)
+    change.execute(refused.values(state=IntentState.PENDING.value))
+    change.execute(_UNSETTLED.values(next_try_at=0))
+    lease.nudge(change, engine.wall())

@@ -1,0 +1,101 @@
+"""Open asks: finding the most valuable, showing them to the router, and making pages of them."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.loop.runtime import Runtime
+from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
+from crowdpilot.loop.tally import ITS_ITEM
+from crowdpilot.store import bulk
+from crowdpilot.store.tables import ASK_IS_OPEN, State, items, questions
+from crowdpilot.store.view import THIS_STAGE, Change, View
+
+ASKS = sa.select(
+    *questions.c["number", "key", "value", "wanted", "counted", "pending", "misses"]
+).where(
+    questions.c.stage_id == THIS_STAGE,
+    ASK_IS_OPEN,
+    # The limits may have tightened since the controller last ruled.
+    questions.c.counted + questions.c.pending < sa.bindparam("cap"),
+    questions.c.item < sa.bindparam("pilot_below"),
+)
+BEST_ASKS = ASKS.order_by(questions.c.value.desc(), questions.c.number).limit(sa.bindparam("most"))
+
+_CONTENT = (
+    sa.select(questions.c.key, questions.c.template, questions.c.cells, items.c.key, items.c.cells)
+    .join(items, ITS_ITEM)
+    .where(questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.key))
+)
+
+
+def limits_of(view: View) -> dict[str, int]:
+    """The parameters that `ASKS` needs."""
+    campaign = view.campaign
+    return {
+        "cap": campaign.responses_per_item or UNLIMITED,
+        "pilot_below": campaign.pilot_below or UNLIMITED,
+    }
+
+
+def standing_objection(change: Change) -> str | None:
+    """Why nothing may be on offer now, whatever is asked for."""
+    campaign = change.campaign
+    if campaign.state != State.RUNNING:
+        return campaign.reason or campaign.state
+    if campaign.deadline is not None and change.now >= campaign.deadline:
+        return "The deadline has passed."
+    if campaign.crowd_gone:
+        return "The market has no more workers for this campaign."
+    return change.stage.hold
+
+
+def is_worth_a_page(view: View, asks: Sequence[Any]) -> bool:
+    return bool(asks) and sum(max(ask.value, 0) for ask in asks) >= view.stage.least_page_value
+
+
+def for_router(change: Change, runtime: Runtime, asks: Sequence[Any], *moment: int) -> sdk.OpenAsks:
+    numbers = np.array([ask.number for ask in asks], np.int64)
+
+    def read_sheets() -> list[sdk.Sheet]:
+        reader = Reader(runtime)
+        reader.catch_up(change, growth=math.inf)
+        return reader.sheets(Standing.read(change, numbers), numbers)
+
+    return sdk.OpenAsks(
+        questions=numbers.copy(),
+        values=np.array([ask.value for ask in asks], np.float64),
+        read_sheets=read_sheets,
+        state=change.stage.router_state,
+        now=change.now,
+        rng=runtime.rng("router", change.stage.responses, change.campaign.pending, *moment),
+    )
+
+
+def chosen(asks: Sequence[Any], numbers: Sequence[int]) -> list[Any]:
+    """The asks that a router named, in its order."""
+    remaining = {ask.number: ask for ask in asks}
+    try:
+        return [remaining.pop(number) for number in numbers]
+    except KeyError as error:
+        raise ValueError(f"question {error} is not an open ask, or was named twice") from None
+
+
+def build_pages(
+    view: View, runtime: Runtime, keys_by_page: dict[str, list[str]]
+) -> dict[str, sdk.Page]:
+    lineup = runtime.lineup
+    wanted = {key for each in keys_by_page.values() for key in each}
+    built = {}
+    for key, template, own_cells, item, item_cells in view.rows_among(_CONTENT, wanted):
+        kind, cells = lineup.template(template).kind, {**item_cells, **(own_cells or {})}
+        shown = {column: cells.get(column, "") for column in kind.show}
+        built[key] = sdk.PageQuestion(key, item, template, shown, kind.form(cells))
+    return {
+        page: sdk.Page(page, lineup.spec.instructions, tuple(built[key] for key in each))
+        for page, each in keys_by_page.items()
+    }

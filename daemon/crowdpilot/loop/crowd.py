@@ -1,0 +1,109 @@
+"""The campaign's workers: enrolling them, keeping them out, and granting bonuses."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.loop import admit
+from crowdpilot.loop.runtime import Runtime
+from crowdpilot.store import bulk, keys, outbox
+from crowdpilot.store.tables import intents, submissions, workers
+from crowdpilot.store.view import THIS_CAMPAIGN, Change
+
+_ALL = sa.select(
+    workers.c.number, workers.c.key, workers.c.counted, workers.c.excluded, workers.c.kept_out
+).where(workers.c.campaign_id == THIS_CAMPAIGN)
+_SOME = _ALL.where(bulk.among(workers.c.key))
+_KNOWN_INTENTS = sa.select(intents.c.key).where(bulk.among(intents.c.key))
+_LATEST_PLACE = (
+    sa.select(submissions.c.place)
+    .join(workers, workers.c.number == submissions.c.worker)
+    .where(submissions.c.campaign_id == THIS_CAMPAIGN, workers.c.campaign_id == THIS_CAMPAIGN)
+    .where(workers.c.key == sa.bindparam("worker"))
+    .order_by(submissions.c.submitted_at.desc())
+    .limit(1)
+)
+
+
+@dataclass
+class Member:
+    number: int
+    key: str
+    counted: int = 0
+    excluded: str | None = None
+    kept_out: bool = False
+
+
+def enrol(change: Change, worker_keys: Iterable[str]) -> dict[str, Member]:
+    """Return these workers, adding those who are new."""
+    wanted = sorted(set(worker_keys))
+    members = {row.key: Member(*row) for row in change.rows_among(_SOME, wanted)}
+    first = change.campaign.workers
+    new = [
+        Member(*each) for each in enumerate((key for key in wanted if key not in members), first)
+    ]
+    if new:
+        change.insert(workers, ({"number": each.number, "key": each.key} for each in new))
+        change.set_campaign(workers=first + len(new))
+    return members | {each.key: each for each in new}
+
+
+def update_exclusions(
+    change: Change, runtime: Runtime, members: Sequence[Member] | None = None
+) -> None:
+    """Tell the market whom to keep out or let back in, among `members` or everyone."""
+    abilities, cap = runtime.lineup.abilities, change.campaign.responses_per_worker
+    if abilities.walk_in:
+        return
+    if members is None:
+        members = [Member(*row) for row in change.rows(_ALL)]
+    # A posted page cannot be trimmed to its worker, so they need room for all of it.
+    page_size = admit.fitted_offer(runtime.lineup.offer, change.campaign).page_size
+    needed = 1 if abilities.hosted else page_size
+
+    def must_keep_out(member: Member) -> bool:
+        return member.excluded is not None or (cap is not None and member.counted + needed > cap)
+
+    flipped = [member for member in members if must_keep_out(member) != member.kept_out]
+    change.update(workers, ({"number": m.number, "kept_out": not m.kept_out} for m in flipped))
+    outbox.add(
+        change,
+        ((sdk.Exclude(keys.random_key(runtime.uuid), m.key, not m.kept_out), 0) for m in flipped),
+    )
+
+
+def grant(change: Change, runtime: Runtime, decision: sdk.Decision, state_column: str) -> None:
+    """Store what any decision may carry: the plugin's state, exclusions and bonuses."""
+    if decision.state is not None:
+        change.set_stage(**{state_column: decision.state})
+    if decision.exclusions:
+        members = enrol(change, (each.worker for each in decision.exclusions))
+        for each in decision.exclusions:
+            members[each.worker].excluded = each.reason
+        change.update(
+            workers, ({"number": m.number, "excluded": m.excluded} for m in members.values())
+        )
+        update_exclusions(change, runtime, list(members.values()))
+    if decision.bonuses:
+        _grant_bonuses(change, runtime, decision.bonuses)
+
+
+def _grant_bonuses(change: Change, runtime: Runtime, bonuses: Sequence[sdk.Bonus]) -> None:
+    # The key leaves out the place: the worker's latest may differ when a request is repeated.
+    market = runtime.lineup.spec.market.adapter
+    fresh = {
+        keys.payment_key(runtime.uuid, market, "", each.worker, f"bonus {each.purpose}"): each
+        for each in bonuses
+    }
+    for (known,) in change.rows_among(_KNOWN_INTENTS, list(fresh)):
+        del fresh[known]
+    for key, bonus in fresh.items():
+        place = change.execute(_LATEST_PLACE, worker=bonus.worker).scalar()
+        if not isinstance(bonus.cents, int) or bonus.cents <= 0:
+            raise ValueError(f"a bonus must be a positive whole number of cents, not {bonus.cents}")
+        if place is None:
+            raise ValueError(f"worker {bonus.worker!r} has no submission to attach a bonus to")
+        payment = sdk.Pay(key, bonus.worker, place, bonus.cents, bonus.purpose)
+        admit.admit_payment(change, payment, runtime.lineup.adapter.quote_bonus(bonus.cents))

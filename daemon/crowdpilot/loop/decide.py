@@ -1,0 +1,128 @@
+"""The decide step: show the controller what changed, and store its ruling."""
+
+import numpy as np
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.loop import admit, rulings
+from crowdpilot.loop.blame import blaming
+from crowdpilot.loop.board import REFIT_GROWTH, Board
+from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
+from crowdpilot.loop.turn import Turn
+from crowdpilot.store import tables
+from crowdpilot.store.tables import GIVEN_UP_ON, State, questions
+from crowdpilot.store.view import THIS_STAGE, View
+
+#: The aim when nothing else would end an unpaid campaign.
+DEFAULT_ACCURACY = 0.95
+
+_GIVEN_UP = sa.select(questions.c.number).where(questions.c.stage_id == THIS_STAGE, GIVEN_UP_ON)
+
+
+def has_news(view: View) -> bool:
+    stage = view.stage
+    return (
+        stage.wants_refit
+        or stage.reviewed_edits != view.campaign.edits
+        or stage.reviewed_responses != stage.responses
+        or stage.reviewed_questions != stage.questions
+    )
+
+
+def decide(turn: Turn) -> None:
+    with turn.view() as view:
+        if view.campaign.state != State.RUNNING or not has_news(view):
+            return
+        with blaming("controller"):
+            board = turn.runtime.board
+        board.sync(view)
+        campaign, stage = view.campaign, view.stage
+        due = [
+            each for each in board.topics if each.is_due(1 if stage.wants_refit else REFIT_GROWTH)
+        ]
+        changed = _changed_questions(board, stage)
+        reviews_all = bool(due) or stage.reviewed_edits != campaign.edits
+        siblings = board.questions_by_item.members(np.unique(board.item_of[changed]))
+        standing = Standing.read(view, None if reviews_all else siblings)
+        given_up = list(view.execute(_GIVEN_UP).scalars())
+
+    reader = Reader(turn.runtime)
+    board.refit(due, reader.cells)
+    review = _review(turn, reader, campaign, stage, standing, given_up)
+    with blaming("controller"):
+        ruling = turn.runtime.lineup.controller.decide(review)
+
+    with turn.change() as change:
+        board.store_fits(change, due)
+        with blaming("controller"):
+            rulings.apply(
+                change, turn.runtime, ruling, standing, changed, board.confidence(reader.cells)
+            )
+        change.set_stage(
+            reviewed_questions=stage.questions,
+            reviewed_responses=stage.responses,
+            reviewed_edits=campaign.edits,
+            wants_refit=False,
+            questions_in_play=review.progress.questions,
+            expected_accuracy=review.progress.expected_accuracy or None,
+        )
+
+
+def goal_of(lineup: Lineup, campaign: tables.Campaign) -> sdk.Goal:
+    goal = sdk.Goal(lineup.spec.goal.accuracy, lineup.spec.goal.error_cost)
+    has_limit = lineup.spec.market.reward > 0 or campaign.response_cap is not None
+    return goal if has_limit or goal != sdk.Goal() else sdk.Goal(accuracy=DEFAULT_ACCURACY)
+
+
+def _changed_questions(board: Board, stage: tables.Stage) -> sdk.IntArray:
+    answered = board.responses_by_question.group_of.values[stage.reviewed_responses :]
+    return np.union1d(answered, np.arange(stage.reviewed_questions, stage.questions))
+
+
+def _review(
+    turn: Turn,
+    reader: Reader,
+    campaign: tables.Campaign,
+    stage: tables.Stage,
+    standing: Standing,
+    given_up: list[int],
+) -> sdk.Review:
+    runtime = turn.runtime
+    board, lineup = runtime.board, runtime.lineup
+    exists = board.topic_of.values >= 0
+    in_play = exists & (board.item_of < (campaign.pilot_below or UNLIMITED))
+    sheets = reader.sheets(standing, standing.numbers[in_play[standing.numbers]])
+
+    def read_all() -> list[sdk.Sheet]:
+        with turn.view() as view:
+            return reader.sheets(Standing.read(view), np.flatnonzero(in_play))
+
+    offer = admit.fitted_offer(lineup.offer, campaign)
+    with blaming("market adapter"):
+        place_cents = lineup.adapter.quote_place(offer, 1)
+    answered = in_play & (board.counted.values > 0)
+    total, answered_count = int(in_play.sum()), int(answered.sum())
+    progress = sdk.Progress(
+        questions=total,
+        unanswered=total - answered_count - int(in_play[given_up].sum()),
+        responses=int(board.counted.values.sum(where=in_play)),
+        pending=campaign.pending,
+        expected_accuracy=float(board.confidence(reader.cells).sum(where=answered))
+        / (answered_count or 1),
+        responses_left=admit.responses_left(campaign, offer, place_cents),
+        share_of_items=total / (int(exists.sum()) or 1),
+    )
+    return sdk.Review(
+        sheets=sheets,
+        goal=goal_of(lineup, campaign),
+        progress=progress,
+        price_cents=place_cents / offer.page_size,
+        page_size=offer.page_size,
+        workers=tuple(board.workers),
+        read_items=reader.items,
+        read_all=read_all,
+        state=stage.controller_state,
+        now=turn.now,
+        rng=runtime.rng("controller", stage.responses, stage.questions),
+    )

@@ -1,0 +1,149 @@
+"""The end of a posting's life, and of a page's: withdrawing, expiring and closing."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.store import bulk, keys, ledger, outbox, tables
+from crowdpilot.store.tables import (
+    INTENT_IS_UNSETTLED,
+    PAGE_IS_HELD,
+    POSTING_IS_LIVE,
+    Closure,
+    IntentState,
+    PostingState,
+    intents,
+    pages,
+    postings,
+    questions,
+)
+from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change
+
+LIVE = sa.select(postings).where(postings.c.campaign_id == THIS_CAMPAIGN, POSTING_IS_LIVE)
+HELD_PAGES = sa.select(pages).where(pages.c.stage_id == THIS_STAGE, PAGE_IS_HELD)
+# Another campaign's keys are filtered out afterwards, which keeps the planner on the key's index.
+BY_KEY = sa.select(postings).where(bulk.among(postings.c.key))
+PAGES_BY_KEY = sa.select(pages).where(bulk.among(pages.c.key))
+UNSETTLED_ABOUT = sa.select(intents).where(bulk.among(intents.c.subject), INTENT_IS_UNSETTLED)
+
+_OPEN = LIVE.where(postings.c.state == PostingState.OPEN.value)
+_EXPIRED = _OPEN.where(postings.c.expires_at <= sa.bindparam("now"))
+_LAPSED_PAGES = HELD_PAGES.where(pages.c.expires_at <= sa.bindparam("now"))
+_NAMED = questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.key)
+_RETURN = (
+    questions.update().where(*_NAMED).values(pending=questions.c.pending - sa.bindparam("slots"))
+)
+_MISS = questions.update().where(*_NAMED).values(misses=questions.c.misses + 1)
+_GIVE_UP = questions.update().where(*_NAMED, questions.c.closed.is_(None))
+_STILL_WANTED = sa.select(questions.c.key).where(*_NAMED, questions.c.wanted > questions.c.counted)
+
+
+def read(change: Change, posting_keys: Collection[str]) -> dict[str, tables.Posting]:
+    rows = change.rows_among(BY_KEY, posting_keys)
+    return {row.key: row for row in rows if row.campaign_id == change.campaign.id}
+
+
+def withdraw_all(change: Change) -> None:
+    _withdraw(change, change.rows(_OPEN))
+
+
+def withdraw_unwanted(change: Change) -> None:
+    """Withdraw the posted pages on which no question is wanted any more."""
+    posted = [page for page in change.rows(HELD_PAGES) if page.worker is None]
+    on_offer = {key for page in posted for key in page.question_keys}
+    wanted = {key for (key,) in change.rows_among(_STILL_WANTED, on_offer)}
+    unwanted = read(change, [page.key for page in posted if wanted.isdisjoint(page.question_keys)])
+    _withdraw(change, [each for each in unwanted.values() if each.state == PostingState.OPEN])
+
+
+def expire(change: Change) -> None:
+    """A lapsed page returns its questions at once. Money waits for the market to close."""
+    _withdraw(change, change.rows(_EXPIRED, now=change.now))
+    _return_questions(change, change.rows(_LAPSED_PAGES, now=change.now))
+
+
+def note_closed(change: Change, reports: Sequence[sdk.Closed]) -> None:
+    known = read(change, {report.posting for report in reports})
+    rows = (
+        {"key": each.posting, "final_count": each.submissions, "unfillable": each.unfillable}
+        for each in reports
+        if each.posting in known
+    )
+    change.update(postings, rows)
+
+
+def close_complete(change: Change, posting_keys: Collection[str]) -> None:
+    """Close those that the market has closed and whose every submission is in."""
+    complete = [
+        each
+        for each in read(change, posting_keys).values()
+        if each.final_count is not None and each.filled >= each.final_count
+    ]
+    close(change, complete)
+
+
+def close(change: Change, closing: Sequence[tables.Posting]) -> None:
+    """Free the money and questions of postings for which no market can charge any more."""
+    by_key = {each.key: each for each in closing if each.state != PostingState.CLOSED}
+    if not by_key:
+        return
+    ledger.release(change, {key: each.reserved_cents for key, each in by_key.items()})
+    closed = {"state": PostingState.CLOSED.value, "reserved_cents": 0, "closed_at": change.now}
+    change.update(postings, ({"key": key, **closed} for key in by_key))
+    needless = [each for each in change.rows_among(UNSETTLED_ABOUT, by_key) if _is_unsent(each)]
+    outbox.close(change, needless, IntentState.DROPPED)
+    unfilled = [key for key, each in by_key.items() if each.filled < each.places]
+    held = [page for page in change.rows_among(PAGES_BY_KEY, unfilled) if page.slots]
+    _return_questions(change, held)
+    for page in held:
+        if by_key[page.key].unfillable:
+            _note_miss(change, page)
+
+
+def _note_miss(change: Change, page: tables.Page) -> None:
+    """Nobody could take the page, though someone may be able to take a part of it."""
+    if len(page.question_keys) > 1:
+        change.execute(_MISS, among=page.question_keys)
+    else:
+        change.execute(_GIVE_UP.values(closed=Closure.UNFILLABLE.value), among=page.question_keys)
+
+
+def _withdraw(change: Change, open_postings: Sequence[tables.Posting]) -> None:
+    if not open_postings:
+        return
+    unsettled = change.rows_among(UNSETTLED_ABOUT, [each.key for each in open_postings])
+    unsent = {each.key for each in unsettled if _is_unsent(each)}
+    close(change, [each for each in open_postings if each.key in unsent])
+    outbox.close(
+        change,
+        [each for each in unsettled if each.kind == "extend" and _is_unsent(each)],
+        IntentState.DROPPED,
+    )
+    on_market = [each.key for each in open_postings if each.key not in unsent]
+    change.update(
+        postings, ({"key": key, "state": PostingState.WITHDRAWN.value} for key in on_market)
+    )
+    outbox.add(
+        change, ((sdk.Withdraw(keys.random_key(change.campaign.uuid), key), 0) for key in on_market)
+    )
+
+
+def _is_unsent(intent: tables.Intent) -> bool:
+    """No attempt has reached the market, and none can still be on its way."""
+    return intent.state != IntentState.SENT and not intent.doubted
+
+
+def _return_questions(change: Change, held: Sequence[tables.Page]) -> None:
+    if not held:
+        return
+    slots_by_question: defaultdict[str, int] = defaultdict(int)
+    for page in held:
+        for key in page.question_keys:
+            slots_by_question[key] += page.slots
+    for slots in set(slots_by_question.values()):
+        for batch in bulk.batches(key for key, each in slots_by_question.items() if each == slots):
+            change.execute(_RETURN, among=batch, slots=slots)
+    change.update(pages, ({"key": page.key, "slots": 0} for page in held))
+    change.set_campaign(pending=change.campaign.pending - sum(slots_by_question.values()))

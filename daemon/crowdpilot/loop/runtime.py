@@ -1,0 +1,117 @@
+"""What a process holds while it works on campaigns. All of it can be rebuilt from the store."""
+
+import threading
+import time
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.host import Host
+from crowdpilot.loop.board import Board
+from crowdpilot.store import bulk
+from crowdpilot.store.books import open_books
+from crowdpilot.store.database import Database
+from crowdpilot.store.tables import campaigns, items, revisions
+from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change, View, changing, viewing
+
+_REVISION = sa.select(revisions).where(
+    revisions.c.campaign_id == THIS_CAMPAIGN, revisions.c.number == sa.bindparam("number")
+)
+_CELLS = sa.select(items.c.key, items.c.cells).where(
+    items.c.stage_id == THIS_STAGE, bulk.among(items.c.key)
+)
+
+
+class _PerThread(threading.local):
+    def __init__(self) -> None:
+        self.runtimes: dict[int, Runtime] = {}
+
+
+class Engine:
+    """A database, the plugins and a wall clock."""
+
+    def __init__(
+        self, database: Database, plugins: Host, wall: Callable[[], float] = time.time
+    ) -> None:
+        self.database = database
+        self.plugins = plugins
+        self.wall = wall
+        # A cache per thread needs no lock, so a visitor never waits for a refit.
+        self._cache = _PerThread()
+
+    def campaign_id(self, campaign_uuid: str) -> int | None:
+        with self.database.read() as connection:
+            query = sa.select(campaigns.c.id).where(campaigns.c.uuid == campaign_uuid)
+            return connection.scalar(query)
+
+    def view(self, campaign_id: int) -> AbstractContextManager[View]:
+        return viewing(self.database, campaign_id)
+
+    @contextmanager
+    def change(self, campaign_id: int, now: float) -> Iterator[Change]:
+        with changing(self.database, campaign_id, now) as change:
+            yield change
+        for event in change.events:
+            self.plugins.notify(event)
+
+    def runtime(self, view: View) -> "Runtime":
+        """The campaign's plugins and caches, at the revision that `view` sees."""
+        runtime = self._cache.runtimes.get(view.campaign.id)
+        if runtime is None or runtime.revision != view.campaign.revision:
+            runtime = self._cache.runtimes[view.campaign.id] = Runtime(self, view)
+        return runtime
+
+    def forget(self, campaign_id: int) -> None:
+        self._cache.runtimes.pop(campaign_id, None)
+
+
+class Runtime:
+    def __init__(self, engine: Engine, view: View) -> None:
+        campaign = view.campaign
+        stored = view.execute(_REVISION, number=campaign.revision).one()
+        self.engine = engine
+        self.campaign_id = campaign.id
+        self.uuid = campaign.uuid
+        self.started_at = campaign.started_at
+        self.revision = campaign.revision
+        self.wording: int = stored.wording
+        self.lineup = Lineup(
+            engine.plugins, stored.document, Path(stored.folder), f"campaign {campaign.name!r}"
+        )
+
+    @cached_property
+    def board(self) -> Board:
+        return Board(self.lineup, self.revision, self.rng)
+
+    @cached_property
+    def market(self) -> sdk.Market:
+        context = sdk.MarketContext(
+            campaign_uuid=self.uuid,
+            seed=self.lineup.spec.seed,
+            started_at=self.started_at,
+            templates=self.lineup.kinds,
+            open_books=lambda: open_books(self.engine.database, self.campaign_id),
+            read_items=self._read_items,
+        )
+        return self.lineup.adapter.connect(context)
+
+    def now(self) -> float:
+        """Read the campaign's clock. A market may keep it in its books, so call this first."""
+        if isinstance(self.market, sdk.SimulatedMarket):
+            return self.market.now()
+        return self.engine.wall()
+
+    def rng(self, purpose: str, *moment: int) -> np.random.Generator:
+        """A generator that gives the same draws to a step that is run again."""
+        return np.random.default_rng([self.lineup.spec.seed, zlib.crc32(purpose.encode()), *moment])
+
+    def _read_items(self, keys: Iterable[str]) -> dict[str, sdk.Cells]:
+        with self.engine.view(self.campaign_id) as view:
+            return dict(view.rows_among(_CELLS, keys))

@@ -1,0 +1,1 @@
+"""Reading a campaign: its status, results, explanations and audit."""

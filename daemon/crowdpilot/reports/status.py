@@ -1,0 +1,92 @@
+"""A campaign at a glance. This reads stored totals only, so it is quick and needs no plugin."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.store import outbox, tables
+from crowdpilot.store.tables import INTENT_IS_UNSETTLED, IntentState, intents
+from crowdpilot.store.view import THIS_CAMPAIGN, View
+
+_OWED = sa.select(sa.func.sum(intents.c.cents)).where(
+    intents.c.campaign_id == THIS_CAMPAIGN, INTENT_IS_UNSETTLED
+)
+
+
+@dataclass(frozen=True)
+class StuckRequest:
+    """Something that the market must be told, and that needs the requester."""
+
+    key: str
+    #: "in doubt", "refused" or "owed".
+    state: str
+    description: str
+
+
+@dataclass(frozen=True)
+class Status:
+    name: str
+    state: str
+    reason: str
+    items: int
+    #: Counted responses, imported ones included.
+    responses: int
+    #: Responses on offer or being written.
+    pending: int
+    workers: int
+    expected_accuracy: float | None
+    budget_cents: int | None
+    spent_cents: int
+    reserved_cents: int
+    #: Due to workers and not yet confirmed as paid, fees included.
+    owed_cents: int
+    response_cap: int | None
+    responses_per_worker: int | None
+    responses_per_item: int | None
+    deadline: str | None
+    #: Work or requests are under way, and need a runner.
+    busy: bool
+    market_trouble: str
+    stuck: tuple[StuckRequest, ...]
+
+
+def read_status(view: View) -> Status:
+    campaign = view.campaign
+    deadline = (
+        campaign.deadline and datetime.fromtimestamp(round(campaign.deadline), UTC).isoformat()
+    )
+    return Status(
+        name=campaign.name,
+        state=campaign.state,
+        reason=campaign.reason,
+        items=view.stage.items - view.stage.removed_items,
+        responses=campaign.counted,
+        pending=campaign.pending,
+        workers=campaign.workers,
+        expected_accuracy=view.stage.expected_accuracy,
+        budget_cents=campaign.budget_cents,
+        spent_cents=campaign.spent_cents,
+        reserved_cents=campaign.reserved_cents,
+        owed_cents=int(view.execute(_OWED).scalar() or 0),
+        response_cap=campaign.response_cap,
+        responses_per_worker=campaign.responses_per_worker,
+        responses_per_item=campaign.responses_per_item,
+        deadline=deadline or None,
+        busy=campaign.busy,
+        market_trouble=campaign.market_trouble,
+        stuck=tuple(map(_describe, outbox.stuck(view))),
+    )
+
+
+def _describe(row: tables.Intent) -> StuckRequest:
+    match outbox.decode(row):
+        case sdk.Pay(worker=worker, place=place, cents=cents):
+            what = f"Pay {sdk.format_money(cents)} to {worker} for {place}."
+        case sdk.Post(places=places):
+            what = f"Post {places} place(s)."
+        case other:
+            what = f"{other}."
+    state = "in doubt" if row.state == IntentState.SENT else row.state
+    return StuckRequest(row.key, state, f"{what} {row.note}".strip())

@@ -1,0 +1,72 @@
+"""How a run ended."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.loop.decide import goal_of
+from crowdpilot.loop.runtime import Runtime
+from crowdpilot.loop.tick import PILOT_COMPLETE
+from crowdpilot.reports.results import Results, as_cell
+from crowdpilot.reports.status import Status, read_status
+from crowdpilot.store.tables import State, responses
+from crowdpilot.store.view import THIS_STAGE, View
+
+_UNCOUNTED = (
+    sa.select(responses.c.flag, sa.func.count())
+    .where(responses.c.stage_id == THIS_STAGE, responses.c.flag.is_not(None))
+    .group_by(responses.c.flag)
+)
+
+
+@dataclass(frozen=True)
+class Summary:
+    status: Status
+    questions: int
+    #: By question name, how often each answer was given.
+    answers: Mapping[str, Mapping[str, int]]
+    #: Of the questions that have an answer.
+    expected_accuracy: float | None
+    target_accuracy: float | None
+    #: Where a simulated market knows the truth, and of the questions that have an answer.
+    true_accuracy: float | None
+    #: By reason, responses that were paid for but not counted.
+    uncounted: Mapping[str, int]
+    #: Set when the workers are not live people.
+    crowd_note: str | None
+
+    @property
+    def succeeded(self) -> bool:
+        """It did all that was asked: the whole campaign, or the pilot."""
+        return self.status.state == State.DONE or self.status.reason.startswith(PILOT_COMPLETE)
+
+    @property
+    def answered(self) -> int:
+        return sum(sum(counts.values()) for counts in self.answers.values())
+
+
+def summarise(view: View, runtime: Runtime, results: Results) -> Summary:
+    given = {
+        (a.item, a.question): as_cell(a.answer) for a in results.answers if a.answer is not None
+    }
+    answers: dict[str, Counter[str]] = {}
+    for (_, question), answer in given.items():
+        answers.setdefault(question.partition("/")[0], Counter())[answer] += 1
+    market = runtime.market
+    truth = market.truth(list(given)) if isinstance(market, sdk.SimulatedMarket) else {}
+    marks = [
+        as_cell(truth[key]).casefold() == given[key].casefold() for key in given if key in truth
+    ]
+    return Summary(
+        status=read_status(view),
+        questions=len(results.answers),
+        answers={name: dict(counts.most_common()) for name, counts in answers.items()},
+        expected_accuracy=results.expected_accuracy,
+        target_accuracy=goal_of(runtime.lineup, view.campaign).accuracy,
+        true_accuracy=sum(marks) / len(marks) if marks else None,
+        uncounted=dict(view.rows(_UNCOUNTED)),
+        crowd_note=runtime.lineup.adapter.crowd_note,
+    )

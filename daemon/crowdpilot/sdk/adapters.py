@@ -1,0 +1,143 @@
+"""The adapter contract. Adapters are the only plugins that do I/O."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+from pydantic import JsonValue
+
+from crowdpilot.sdk.hooks import Plugin
+from crowdpilot.sdk.messages import (
+    Intent,
+    News,
+    NoPage,
+    Outcome,
+    Page,
+    Statement,
+    Submission,
+    Visit,
+)
+from crowdpilot.sdk.questions import QuestionKind
+from crowdpilot.sdk.values import Cells, Offer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Abilities:
+    #: Pages are built on arrival at the work site, not fixed when posted.
+    hosted: bool = False
+    #: A hosted, unpaid market whose workers come with no places opened for them.
+    walk_in: bool = False
+    #: `Extend` works. Otherwise more places mean another posting.
+    extends: bool = False
+    max_page_size: int = 1000
+    #: The most intents in one `perform`, and so the most that one crash leaves in doubt.
+    batch_size: int = 1
+    poll_seconds: float = 10.0
+
+
+class Books(Protocol):
+    """An adapter's private JSON values for one campaign, inside one transaction."""
+
+    def get(self, keys: Iterable[str]) -> dict[str, Any]:
+        """The values of those keys that exist."""
+
+    def scan(self, prefix: str, after: str = "", limit: int | None = None) -> dict[str, Any]:
+        """The values whose keys start with `prefix` and sort after `after`, in key order."""
+
+    def put(self, values: Mapping[str, Any]) -> None: ...
+
+    def delete(self, keys: Iterable[str]) -> None: ...
+
+
+class Site(Protocol):
+    """The work site, as a hosted market's workers use it."""
+
+    def next_page(self, visit: Visit) -> Page | NoPage: ...
+
+    def record(self, submission: Submission) -> None: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarketContext:
+    campaign_uuid: str
+    seed: int
+    started_at: float
+    templates: Mapping[str, QuestionKind]
+    #: Starts a durable transaction that excludes all others on these books. Keep it brief.
+    open_books: Callable[[], AbstractContextManager[Books]]
+    #: Reads items by key, hidden columns included.
+    read_items: Callable[[Iterable[str]], Mapping[str, Cells]]
+
+
+class Market(ABC):
+    """A connection to a market for one campaign. Several may exist at once, in any process.
+
+    Any method may raise `MarketUnavailableError`. None should sleep or retry: the loop does.
+    """
+
+    @abstractmethod
+    def perform(self, intents: Sequence[Intent]) -> Mapping[str, Outcome]:
+        """Try each intent once. Leave out the key of any whose fate is unknown."""
+
+    @abstractmethod
+    def find(self, intents: Sequence[Intent]) -> Mapping[str, Outcome]:
+        """Look up intents of unknown fate, and return `Done` for those that took effect."""
+
+    def repeat_is_harmless(self, intent: Intent, age_seconds: float) -> bool:
+        """Whether sending it again cannot double it, even if the first is still on its way."""
+        return False
+
+    @abstractmethod
+    def poll(self, cursor: JsonValue) -> News: ...
+
+    @abstractmethod
+    def statement(self) -> Statement: ...
+
+
+class SimulatedMarket(Market):
+    """A market that supplies the campaign's clock."""
+
+    @abstractmethod
+    def now(self) -> float: ...
+
+    @abstractmethod
+    def advance(self, site: Site) -> None:
+        """Jump to the next moment worth a tick, and let the crowd do what it does until then."""
+
+    def truth(self, questions: Sequence[tuple[str, str]]) -> Mapping[tuple[str, str], JsonValue]:
+        """Right answers by (item, template), where known. Used only to score a finished run."""
+        return {}
+
+
+class Adapter(Plugin):
+    """A market's options, and what can be said of the market without calling it."""
+
+    #: Options that cannot change once a campaign has started.
+    fixed_options: ClassVar[frozenset[str]] = frozenset()
+    #: Shown in summaries when the workers are not live people.
+    crowd_note: ClassVar[str | None] = None
+
+    @property
+    @abstractmethod
+    def abilities(self) -> Abilities: ...
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """Columns of the items file that only this adapter may read."""
+        return ()
+
+    def check(self, items: Mapping[str, Cells], templates: Mapping[str, QuestionKind]) -> None:
+        """Raise `InputError` if this campaign cannot run here."""
+
+    def quote_place(self, offer: Offer, places: int) -> int:
+        """The most that one place of a posting of `places` can cost, in cents."""
+        return offer.reward_cents
+
+    def quote_bonus(self, cents: int) -> int:
+        """The most that a bonus can cost, in cents."""
+        return cents
+
+    @abstractmethod
+    def connect(self, context: MarketContext) -> Market: ...

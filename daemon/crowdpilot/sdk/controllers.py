@@ -1,0 +1,153 @@
+"""The controller contract: which questions deserve more responses, and what those are worth."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from pydantic import JsonValue
+
+from crowdpilot.sdk.aggregators import Beliefs, Evidence, Model
+from crowdpilot.sdk.hooks import Plugin
+from crowdpilot.sdk.values import Cells, Decision, FloatArray, IntArray
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    number: int
+    key: str
+    cells: Cells
+    parent: int | None = None
+    #: What the controller last stored for this item.
+    state: JsonValue = None
+
+
+@dataclass(frozen=True, slots=True)
+class Goal:
+    """At most one is set. With neither, the goal is the best answers that the limits buy."""
+
+    accuracy: float | None = None
+    error_cost_cents: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """The whole stage at a glance; during a pilot, the pilot's part of it."""
+
+    questions: int
+    #: Questions with no response yet that could still get one.
+    unanswered: int
+    responses: int
+    pending: int
+    expected_accuracy: float
+    #: How many more responses the budget and the total cap allow; None without either.
+    responses_left: int | None
+    #: The share of all items that is in play: under 1 during a pilot.
+    share_of_items: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sheet:
+    """Some questions of one template. Every array has one entry per question."""
+
+    template: str
+    evidence: Evidence
+    model: Model
+    beliefs: Beliefs
+    items: IntArray
+    #: Responses on offer or being written.
+    pending: IntArray
+    #: Responses asked for and not yet received, the pending ones included.
+    asked: IntArray
+    #: How many more responses could be counted.
+    room: IntArray
+
+    @property
+    def questions(self) -> IntArray:
+        return self.evidence.questions
+
+    @property
+    def responses(self) -> IntArray:
+        return self.evidence.response_counts
+
+
+@dataclass(frozen=True, kw_only=True)
+class Review:
+    """What a controller is given: every question of the items that changed.
+
+    After a refit or an edit that is every item, so a resting question can wake.
+    """
+
+    sheets: Sequence[Sheet]
+    goal: Goal
+    progress: Progress
+    #: What one response costs on a full page, fees included. Zero on an unpaid market.
+    price_cents: float
+    page_size: int
+    #: Worker ids by number.
+    workers: Sequence[str]
+    read_items: Callable[[Sequence[int]], Sequence[Item]]
+    #: Sheets for the whole stage, for methods that reason over many items at once.
+    read_all: Callable[[], Sequence[Sheet]]
+    state: JsonValue
+    now: float
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdicts:
+    """New standing asks for some questions. A question that is left out waits as it is."""
+
+    questions: IntArray
+    #: Responses wanted beyond those counted, pending ones included. Zero withdraws and rests.
+    asks: IntArray
+    #: What the next response is worth, in wrong answers avoided. The highest is bought first.
+    values: FloatArray
+    #: For `crowdpilot explain`.
+    reasons: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class NewItem:
+    """A child item, which gets the campaign file's questions. Repeating a key does nothing."""
+
+    parent: int
+    key: str
+    cells: Cells
+
+
+@dataclass(frozen=True, slots=True)
+class NewQuestion:
+    """A further question about an item. Repeating an item, template and key does nothing."""
+
+    item: int
+    template: str
+    key: str
+    #: Laid over the item's own cells: the two texts of a ballot, say.
+    cells: Cells = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ruling(Decision):
+    verdicts: Sequence[Verdicts] = ()
+    #: While set, nothing is bought, for this reason. Every ruling sets or clears it.
+    hold: str | None = None
+    #: Why the campaign ended, should it end for want of asks.
+    closing_note: str = "The controller asks for nothing more."
+    #: A page whose asks are worth less than this in all is not bought.
+    least_page_value: float = 0.0
+    #: By question number: workers who may not answer it, and an answer to replace the model's.
+    barred: Mapping[int, Sequence[str]] = field(default_factory=dict)
+    answers: Mapping[int, JsonValue] = field(default_factory=dict)
+    item_states: Mapping[int, JsonValue] = field(default_factory=dict)
+    new_items: Sequence[NewItem] = ()
+    new_questions: Sequence[NewQuestion] = ()
+
+
+class Controller(Plugin):
+    def templates(self) -> Mapping[str, Mapping[str, JsonValue]]:
+        """A workflow's own `[question]` tables by name, asked only through `NewQuestion`."""
+        return {}
+
+    @abstractmethod
+    def decide(self, review: Review) -> Ruling: ...

@@ -1,0 +1,184 @@
+"""What passes between the daemon and a market: pages, intents, outcomes and news."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TypeAlias
+
+from pydantic import JsonValue
+
+from crowdpilot.sdk.questions import Form
+from crowdpilot.sdk.values import Offer
+
+
+@dataclass(frozen=True, slots=True)
+class PageQuestion:
+    #: Names the form field, and stays the same across a restore.
+    key: str
+    item: str
+    template: str
+    #: The only cells that a worker may see.
+    shown: dict[str, str]
+    form: Form
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    key: str
+    instructions: str
+    questions: tuple[PageQuestion, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    """Open places. `key` also names the posting. A hosted market gets no page."""
+
+    key: str
+    offer: Offer
+    places: int
+    page: Page | None = None
+    #: Workers who have seen one of the page's questions, or may not answer it.
+    barred: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Extend:
+    """Raise a posting to `places` in all. A closed posting stays closed."""
+
+    key: str
+    posting: str
+    places: int
+
+
+@dataclass(frozen=True, slots=True)
+class Withdraw:
+    """Let nobody else start on a posting. Work in flight may still arrive."""
+
+    key: str
+    posting: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pay:
+    """Pay for a place or, if `bonus_for` gives a purpose, add a bonus to it."""
+
+    key: str
+    worker: str
+    place: str
+    cents: int
+    bonus_for: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Exclude:
+    """Keep a worker from this campaign's postings, or let them back in. Never a block."""
+
+    key: str
+    worker: str
+    excluded: bool
+
+
+Intent: TypeAlias = Post | Extend | Withdraw | Pay | Exclude
+
+
+@dataclass(frozen=True, slots=True)
+class Done:
+    """It took effect, now or earlier. A payment tells what was charged, fee included."""
+
+    charged_cents: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class TryLater:
+    """This attempt surely had no effect, and a later one may work."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Refused:
+    """This attempt surely had no effect, and the requester must do something."""
+
+    reason: str
+
+
+Outcome: TypeAlias = Done | TryLater | Refused
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission:
+    """A worker's finished page. It counts once per place and worker, however often it comes."""
+
+    #: The market's id for this turn. Markets reuse these among workers.
+    place: str
+    worker: str
+    posting: str | None = None
+    #: By question key. None is a skip; a question that is left out returns to the pool.
+    answers: Mapping[str, JsonValue] = field(default_factory=dict)
+    submitted_at: float
+    seconds: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Closed:
+    """A posting can get no more work. Its money stays reserved until all of its work is in."""
+
+    posting: str
+    submissions: int
+    #: It closed because nobody was able to take it.
+    unfillable: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class News:
+    """The result of a poll. Repeats and any order are fine."""
+
+    submissions: Sequence[Submission] = ()
+    closed: Sequence[Closed] = ()
+    #: Given to the next poll once this news is safely stored.
+    cursor: JsonValue = None
+    #: Nobody else will come.
+    crowd_gone: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Visit:
+    """A worker at the work site. The same place and worker get the same page again."""
+
+    place: str
+    worker: str
+    posting: str | None = None
+    arrived_at: float
+    #: The only (item, template) pairs that this visitor is able to answer; None for all.
+    able_to_answer: Sequence[tuple[str, str]] | None = None
+
+
+class NoPage(StrEnum):
+    """Why a visitor gets no work."""
+
+    NOTHING_LEFT = "nothing left"
+    LIMIT_REACHED = "limit reached"
+    EXCLUDED = "excluded"
+    PAUSED = "paused"
+    ENDED = "ended"
+    PLACE_USED = "place used"
+
+
+@dataclass(frozen=True, slots=True)
+class Charge:
+    #: The key of the `Pay` intent behind it.
+    key: str
+    worker: str
+    place: str
+    cents: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Statement:
+    """The market's own account of one campaign, for `audit`."""
+
+    charges: Sequence[Charge]
+    submissions: Sequence[Submission]
+    #: One key for each posting ever made, and for each that can still get work.
+    postings: Sequence[str]
+    open_postings: Sequence[str]

@@ -1,0 +1,77 @@
+"""Files of responses (item, worker, label) and of true answers (item, label)."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from crowdpilot.sdk.errors import InputError
+from crowdpilot.sdk.tables import as_name, read_table
+
+#: The template of a campaign's only question, and of rows that name none.
+DEFAULT_TEMPLATE = "answer"
+MAX_KEY_CHARACTERS = 500
+
+
+class RecordedResponse(NamedTuple):
+    line: int
+    item: str
+    template: str
+    worker: str
+    label: str
+
+
+def read_responses(
+    path: Path, template: str = DEFAULT_TEMPLATE, *, keep_skips: bool = False
+) -> list[RecordedResponse]:
+    """Read each worker's first response to each question. An empty label is a skip.
+
+    An optional `question` column names the template. Labels that differ only in letter case
+    are one label, spelt the commonest way.
+    """
+    responses: dict[tuple[str, str, str], RecordedResponse] = {}
+    for line, (item, named, worker, label) in _named_rows(path, "worker", "label"):
+        check_key(worker, "worker", path, line)
+        key = item, named or template, worker
+        if (label or keep_skips) and not (key in responses and responses[key].label):
+            responses[key] = RecordedResponse(line, *key, label)
+    if not any(response.label for response in responses.values()):
+        raise InputError(f"{path}: every label is empty. Fill in the 'label' column.")
+    spellings = Counter(response.label for response in responses.values())
+    usual = {label.casefold(): label for label, _ in reversed(spellings.most_common())}
+    if len(usual) == len(spellings):
+        return list(responses.values())
+    return [each._replace(label=usual[each.label.casefold()]) for each in responses.values()]
+
+
+def read_truth(path: Path, template: str = DEFAULT_TEMPLATE) -> dict[tuple[str, str], str]:
+    """Read true labels by (item, template). They may cover only some items."""
+    truth: dict[tuple[str, str], str] = {}
+    for line, (item, named, label) in _named_rows(path, "label"):
+        if label and truth.setdefault((item, named or template), label) != label:
+            raise InputError(
+                f"{path}, line {line}: item {item!r} has two different labels. Keep one."
+            )
+    return truth
+
+
+def check_key(key: str, what: str, path: Path, line: int) -> None:
+    if not 0 < len(key) <= MAX_KEY_CHARACTERS:
+        problem = f"over {MAX_KEY_CHARACTERS} characters long" if key else "empty"
+        raise InputError(f"{path}, line {line}: the {what} is {problem}. Give it a short name.")
+
+
+def _named_rows(path: Path, *columns: str) -> Iterable[tuple[int, list[str]]]:
+    """Yield each row's item, question and `columns`."""
+    table = read_table(path, required=["item", *columns], optional=["question"])
+    positions = [
+        table.columns.index(name) if name in table.columns else None
+        for name in ("item", "question", *columns)
+    ]
+    # A large file repeats few names, so each is cleaned and stored once.
+    names: dict[str, str] = {}
+    for line, cells in table.rows:
+        row = ["" if position is None else cells[position] for position in positions]
+        row = [names.get(cell) or names.setdefault(cell, as_name(cell)) for cell in row]
+        check_key(row[0], "item", path, line)
+        yield line, row

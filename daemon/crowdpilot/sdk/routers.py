@@ -1,0 +1,55 @@
+"""The router contract: which open asks go first, and to whom."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import JsonValue
+
+from crowdpilot.sdk.controllers import Sheet
+from crowdpilot.sdk.hooks import Plugin
+from crowdpilot.sdk.values import Decision, FloatArray, IntArray
+
+
+@dataclass(frozen=True, slots=True)
+class Visitor:
+    number: int
+    worker: str
+    responses: int
+    #: The most questions that this visitor's page may hold.
+    room: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class OpenAsks:
+    """A bounded list of asks that may be served now, the most valuable first."""
+
+    questions: IntArray
+    values: FloatArray
+    #: The same questions with their responses, model and beliefs.
+    read_sheets: Callable[[], Sequence[Sheet]]
+    state: JsonValue
+    now: float
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ordering(Decision):
+    questions: Sequence[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment(Decision):
+    #: Question numbers by worker id. A visitor who is left out gets nothing.
+    pages: Mapping[str, Sequence[int]]
+
+
+class Router(Plugin):
+    def order(self, asks: OpenAsks) -> Ordering:
+        """On a posted market, where nobody chooses the worker: the order to fill pages in."""
+        return Ordering(questions=asks.questions.tolist())
+
+    @abstractmethod
+    def assign(self, asks: OpenAsks, visitors: Sequence[Visitor]) -> Assignment:
+        """On a hosted market: who gets what. The visitors are waiting, so be quick."""

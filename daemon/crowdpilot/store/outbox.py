@@ -1,0 +1,78 @@
+"""Stored intents: what we mean to tell a market, written down before we do."""
+
+from collections.abc import Iterable
+from typing import Any, get_args
+
+import sqlalchemy as sa
+from pydantic import TypeAdapter
+
+from crowdpilot import sdk
+from crowdpilot.store import tables
+from crowdpilot.store.tables import INTENT_IS_UNSETTLED, IntentState, intents
+from crowdpilot.store.view import THIS_CAMPAIGN, Change, View
+
+#: Fruitless lookups after which an intent in doubt needs the requester. They go on even so.
+PATIENCE = 8
+
+_CODECS: dict[str, TypeAdapter[Any]] = {
+    kind.__name__.lower(): TypeAdapter(kind) for kind in get_args(sdk.Intent)
+}
+
+UNSETTLED = (
+    sa.select(intents)
+    .where(intents.c.campaign_id == THIS_CAMPAIGN, INTENT_IS_UNSETTLED)
+    .order_by(intents.c.id)
+)
+_STUCK = UNSETTLED.where(
+    intents.c.state.in_([IntentState.OWED.value, IntentState.REFUSED.value])
+    | ((intents.c.state == IntentState.SENT.value) & (intents.c.lookups >= PATIENCE))
+)
+
+
+def add(
+    change: Change,
+    new: Iterable[tuple[sdk.Intent, int]],
+    state: IntentState = IntentState.PENDING,
+) -> None:
+    """Store intents, each with the cents that it answers for."""
+    rows = []
+    for intent, cents in new:
+        kind = type(intent).__name__.lower()
+        rows.append(
+            {
+                "key": intent.key,
+                "kind": kind,
+                "subject": _subject(change, intent),
+                "body": _CODECS[kind].dump_json(intent).decode(),
+                "state": state.value,
+                "cents": cents,
+            }
+        )
+    change.insert(intents, rows)
+
+
+def decode(row: tables.Intent) -> sdk.Intent:
+    intent: sdk.Intent = _CODECS[row.kind].validate_json(row.body or "")
+    return intent
+
+
+def close(change: Change, rows: Iterable[tables.Intent], state: IntentState) -> None:
+    settled = {"state": state.value, "settled_at": change.now, "body": None}
+    change.update(intents, ({"id": row.id, **settled} for row in rows))
+
+
+def stuck(view: View) -> list[tables.Intent]:
+    """The intents that will not settle without the requester."""
+    return view.rows(_STUCK)
+
+
+def _subject(change: Change, intent: sdk.Intent) -> str | None:
+    match intent:
+        case sdk.Post():
+            return intent.key
+        case sdk.Extend() | sdk.Withdraw():
+            return intent.posting
+        case sdk.Exclude():
+            return f"{change.campaign.uuid}/{intent.worker}"
+        case sdk.Pay():
+            return None

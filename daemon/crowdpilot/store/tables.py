@@ -1,0 +1,398 @@
+"""The schema. Queries use the Core tables at the bottom, and read rows as these classes.
+
+Items, questions, responses and workers are numbered 0, 1, 2, ... under the campaign's lock.
+Unlike serial ids, these numbers commit in order and without gaps, so they index arrays and
+"numbers from n on" loses nothing. Times are Unix seconds on the campaign's clock, except the
+lease's, which are on the wall clock.
+"""
+
+from enum import StrEnum
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.orm import registry
+from sqlmodel import Field, SQLModel
+
+
+class State(StrEnum):
+    RUNNING = "running"
+    PAUSED = "paused"
+    CANCELLING = "cancelling"
+    CANCELLED = "cancelled"
+    DONE = "done"
+
+
+class PostingState(StrEnum):
+    OPEN = "open"
+    WITHDRAWN = "withdrawn"
+    CLOSED = "closed"
+
+
+class IntentState(StrEnum):
+    #: A payment that the budget cannot cover.
+    OWED = "owed"
+    PENDING = "pending"
+    #: Handed to the market, with no outcome stored: in doubt.
+    SENT = "sent"
+    REFUSED = "refused"
+    DONE = "done"
+    DROPPED = "dropped"
+
+
+class Closure(StrEnum):
+    """Why a question can get no more responses."""
+
+    UNFILLABLE = "nobody is left to answer it"
+    SKIPPED = "too many workers skipped it"
+    REMOVED = "it was removed from the campaign"
+
+
+# A partial index serves only the queries that repeat its condition, so each is written once.
+ASK_IS_OPEN = sa.text("wanted > counted + pending AND closed IS NULL")
+GIVEN_UP_ON = sa.text("closed IS NOT NULL AND counted = 0")
+POSTING_IS_LIVE = sa.text("state <> 'closed'")
+PAGE_IS_HELD = sa.text("slots > 0")
+INTENT_IS_UNSETTLED = sa.text("settled_at IS NULL")
+
+
+def _partial_index(name: str, where: sa.TextClause, *columns: str | sa.TextClause) -> sa.Index:
+    return sa.Index(name, *columns, sqlite_where=where, postgresql_where=where)
+
+
+def _json() -> Any:
+    return Field(default=None, nullable=True, sa_type=sa.JSON(none_as_null=True))
+
+
+def _big(default: int | None = 0) -> Any:
+    return Field(default=default, sa_type=sa.BigInteger)
+
+
+def _part_of(parent: str, *, primary_key: bool = False) -> Any:
+    return Field(foreign_key=f"{parent}.id", primary_key=primary_key)
+
+
+def _number() -> Any:
+    return Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
+
+
+def _serial() -> Any:
+    return Field(primary_key=True, sa_type=sa.BigInteger().with_variant(sa.Integer(), "sqlite"))
+
+
+# A registry of our own keeps these tables apart from those of a program that embeds us.
+class Record(SQLModel, registry=registry()):
+    pass
+
+
+class Campaign(Record, table=True):
+    id: int = Field(primary_key=True)
+    uuid: str = Field(unique=True)
+    name: str = Field(unique=True)
+    started_at: float
+    state: str
+    reason: str = ""
+    #: The current row of `revision`.
+    revision: int = 0
+    #: Counts the requester's changes, so that a tick can tell when its view is stale.
+    edits: int = 0
+
+    budget_cents: int | None = _big(None)
+    spent_cents: int = _big()
+    reserved_cents: int = _big()
+    response_cap: int | None = None
+    responses_per_worker: int | None = None
+    responses_per_item: int | None = None
+    skips_per_item: int | None = None
+    deadline: float | None = None
+    #: During a pilot, only items numbered below this are asked about.
+    pilot_below: int | None = None
+
+    #: Counted responses, imported ones included; and responses on offer.
+    counted: int = 0
+    imported: int = 0
+    pending: int = 0
+    workers: int = 0
+
+    cursor: Any = _json()
+    crowd_gone: bool = False
+    #: The latest passing failure of the market, for display.
+    market_trouble: str = ""
+
+    fence: int = _big()
+    lease_owner: str | None = None
+    lease_until: float = 0
+    due_at: float | None = Field(default=None, index=True)
+    #: Something is under way that needs no help from the requester.
+    busy: bool = True
+
+
+class Revision(Record, table=True):
+    """The campaign file as it stood at each change."""
+
+    campaign_id: int = _part_of("campaign", primary_key=True)
+    number: int = _number()
+    #: Rises only when what workers see changes.
+    wording: int
+    folder: str
+    document: Any = _json()
+
+
+class Stage(Record, table=True):
+    __table_args__ = (sa.UniqueConstraint("campaign_id", "position"),)
+
+    id: int = Field(primary_key=True)
+    campaign_id: int = _part_of("campaign")
+    position: int = 0
+    #: The next number for each.
+    items: int = 0
+    questions: int = 0
+    responses: int = 0
+    removed_items: int = 0
+    #: How much the controller had seen at its last ruling.
+    reviewed_questions: int = 0
+    reviewed_responses: int = 0
+    reviewed_edits: int = -1
+    #: The stage seems finished, pending a fit to all its responses.
+    wants_refit: bool = False
+
+    questions_in_play: int = 0
+    expected_accuracy: float | None = None
+    hold: str | None = None
+    closing_note: str = ""
+    least_page_value: float = 0
+    controller_state: Any = _json()
+    router_state: Any = _json()
+    policy_state: Any = _json()
+
+
+class Fit(Record, table=True):
+    """The last fit of one template's aggregator."""
+
+    stage_id: int = _part_of("stage", primary_key=True)
+    template: str = Field(primary_key=True)
+    revision: int
+    responses: int
+    parameters: bytes
+
+
+class Item(Record, table=True):
+    __table_args__ = (sa.UniqueConstraint("stage_id", "key"),)
+
+    stage_id: int = _part_of("stage", primary_key=True)
+    number: int = _number()
+    key: str
+    #: The row's place in the items file. None for a child item.
+    position: int | None = None
+    parent: int | None = None
+    removed: bool = False
+    cells: Any = _json()
+    state: Any = _json()
+
+
+class Question(Record, table=True):
+    __table_args__ = (
+        sa.UniqueConstraint("stage_id", "key"),
+        _partial_index("open_asks", ASK_IS_OPEN, "stage_id", sa.text("value DESC"), "number"),
+        _partial_index("given_up_questions", GIVEN_UP_ON, "stage_id"),
+    )
+
+    stage_id: int = _part_of("stage", primary_key=True)
+    number: int = _number()
+    key: str
+    item: int
+    template: str
+    #: A workflow's own name for the question, and the cells that it adds.
+    label: str = ""
+    cells: Any = _json()
+
+    #: The standing ask: this many counted responses in all, the next one worth `value`.
+    wanted: int = 0
+    value: float = 0
+    counted: int = 0
+    pending: int = 0
+    skips: int = 0
+    #: How many pages holding it found no taker.
+    misses: int = 0
+    #: Why it can get no more responses.
+    closed: str | None = None
+    answer: Any = _json()
+
+
+class Bar(Record, table=True):
+    """A worker whom the controller keeps from a question."""
+
+    stage_id: int = _part_of("stage", primary_key=True)
+    question: int = _number()
+    worker: int = _number()
+
+
+class Verdict(Record, table=True):
+    """The trail of a controller's decisions, for `explain`."""
+
+    __table_args__ = (sa.Index("verdicts_by_question", "stage_id", "question"),)
+
+    id: int = _serial()
+    stage_id: int = _part_of("stage")
+    question: int
+    counted: int
+    asks: int
+    value: float
+    confidence: float
+    reason: str
+
+
+class Worker(Record, table=True):
+    __table_args__ = (sa.UniqueConstraint("campaign_id", "key"),)
+
+    campaign_id: int = _part_of("campaign", primary_key=True)
+    number: int = _number()
+    key: str
+    counted: int = 0
+    #: Why a plugin wants them to get no more work.
+    excluded: str | None = None
+    #: What the market was last told.
+    kept_out: bool = False
+
+
+class Posting(Record, table=True):
+    __table_args__ = (
+        _partial_index("live_postings", POSTING_IS_LIVE, "campaign_id", "expires_at"),
+        sa.Index("postings_by_closing", "campaign_id", "closed_at"),
+    )
+
+    key: str = Field(primary_key=True)
+    campaign_id: int = _part_of("campaign")
+    state: str = PostingState.OPEN.value
+    offer: Any = _json()
+    places: int
+    filled: int = 0
+    #: The worst-case cost of one place, and what is still held for the unfilled ones.
+    place_cents: int = _big()
+    reserved_cents: int = _big()
+    #: Once the market reports it closed: how many submissions it had, and whether for want
+    #: of anyone able to take it.
+    final_count: int | None = None
+    unfillable: bool = False
+    opened_at: float
+    expires_at: float
+    closed_at: float | None = None
+
+
+class Page(Record, table=True):
+    """A lease on questions. A posted page has its posting's key; a hosted one, its place's."""
+
+    __table_args__ = (_partial_index("held_pages", PAGE_IS_HELD, "stage_id", "expires_at"),)
+
+    key: str = Field(primary_key=True)
+    stage_id: int = _part_of("stage")
+    posting: str | None = None
+    worker: int | None = None
+    question_keys: Any = _json()
+    wording: int
+    #: How many responses to each question it still holds.
+    slots: int
+    expires_at: float | None = None
+
+
+class Submission(Record, table=True):
+    __table_args__ = (sa.Index("submissions_by_worker", "campaign_id", "worker"),)
+
+    key: str = Field(primary_key=True)
+    campaign_id: int = _part_of("campaign")
+    posting: str | None = None
+    place: str
+    worker: int
+    submitted_at: float
+    seconds: float | None = None
+    #: A hosted market can report a place as finished before the site has its answers.
+    answered: bool
+
+
+class Response(Record, table=True):
+    __table_args__ = (sa.Index("responses_by_question", "stage_id", "question", "worker"),)
+
+    stage_id: int = _part_of("stage", primary_key=True)
+    number: int = _number()
+    question: int
+    worker: int
+    #: None if imported.
+    submission: str | None = None
+    wording: int | None = None
+    #: JSON text, so that equal values compare equal in either database.
+    value: str
+    #: Why it is not counted.
+    flag: str | None = None
+
+
+class Intent(Record, table=True):
+    __table_args__ = (
+        _partial_index("unsettled_intents", INTENT_IS_UNSETTLED, "campaign_id", "id"),
+        _partial_index("unsettled_by_subject", INTENT_IS_UNSETTLED, "subject", "id"),
+    )
+
+    id: int = _serial()
+    key: str = Field(unique=True)
+    campaign_id: int = _part_of("campaign")
+    kind: str
+    #: Intents with one subject, a posting or a worker, are sent strictly in order.
+    subject: str | None = None
+    #: The SDK's value as JSON, kept until it is settled.
+    body: str | None = None
+    state: str
+    #: A payment's worst-case cost. It is reserved unless the payment is owed or settled.
+    cents: int = _big()
+    attempts: int = 0
+    #: How often it was sought in vain while it could not be sent again.
+    lookups: int = 0
+    #: Some earlier attempt may yet take effect.
+    doubted: bool = False
+    first_sent_at: float | None = None
+    next_try_at: float = 0
+    settled_at: float | None = None
+    note: str = ""
+
+
+class Ledger(Record, table=True):
+    """Changes to what is reserved and spent. Triggers refuse updates and deletes."""
+
+    id: int = _serial()
+    campaign_id: int = Field(foreign_key="campaign.id", index=True)
+    at: float
+    kind: str
+    #: The key of a posting or a payment.
+    reference: str
+    worker: str | None = None
+    place: str | None = None
+    reserved_cents: int = _big()
+    spent_cents: int = _big()
+    fee_cents: int = _big()
+
+
+class Book(Record, table=True):
+    """An adapter's private values."""
+
+    campaign_id: int = Field(primary_key=True)
+    # Byte order, so that a range of keys means the same in both databases.
+    key: str = Field(
+        primary_key=True, sa_type=sa.String().with_variant(sa.String(collation="C"), "postgresql")
+    )
+    value: Any = _json()
+
+
+metadata = Record.metadata
+campaigns = metadata.tables["campaign"]
+revisions = metadata.tables["revision"]
+stages = metadata.tables["stage"]
+fits = metadata.tables["fit"]
+items = metadata.tables["item"]
+questions = metadata.tables["question"]
+bars = metadata.tables["bar"]
+verdicts = metadata.tables["verdict"]
+workers = metadata.tables["worker"]
+postings = metadata.tables["posting"]
+pages = metadata.tables["page"]
+submissions = metadata.tables["submission"]
+responses = metadata.tables["response"]
+intents = metadata.tables["intent"]
+ledger = metadata.tables["ledger"]
+books = metadata.tables["book"]

@@ -1,0 +1,107 @@
+"""One campaign inside one transaction."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any, cast
+
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.store import bulk, tables
+from crowdpilot.store.database import Database
+from crowdpilot.store.tables import campaigns, stages
+
+#: Queries use these to mean "this campaign" and "its stage"; a `View` fills them in.
+THIS_CAMPAIGN = sa.bindparam("this_campaign", type_=sa.Integer)
+THIS_STAGE = sa.bindparam("this_stage", type_=sa.Integer)
+
+_CAMPAIGN = sa.select(campaigns).where(campaigns.c.id == THIS_CAMPAIGN)
+_LOCK_CAMPAIGN = _CAMPAIGN.with_for_update(key_share=True)
+_STAGE = sa.select(stages).where(stages.c.campaign_id == THIS_CAMPAIGN)
+_SET_CAMPAIGN = campaigns.update().where(campaigns.c.id == THIS_CAMPAIGN).returning(campaigns)
+_SET_STAGE = stages.update().where(stages.c.id == THIS_STAGE).returning(stages)
+
+
+class View:
+    def __init__(self, connection: sa.Connection, campaign: Any) -> None:
+        self.connection = connection
+        self.campaign = cast(tables.Campaign, campaign)
+
+    @cached_property
+    def stage(self) -> tables.Stage:
+        row = self.connection.execute(_STAGE, {"this_campaign": self.campaign.id}).one()
+        return cast(tables.Stage, row)
+
+    def execute(self, statement: sa.Executable, **parameters: object) -> sa.CursorResult[Any]:
+        return self.connection.execute(statement, {**self._scope, **parameters})
+
+    def rows(self, query: sa.Executable, **parameters: object) -> list[Any]:
+        return list(self.execute(query, **parameters).all())
+
+    def rows_among(
+        self, query: sa.Executable, values: Iterable[object], **parameters: object
+    ) -> list[Any]:
+        return bulk.select_among(self.connection, query, values, **self._scope, **parameters)
+
+    @cached_property
+    def _scope(self) -> dict[str, int]:
+        return {"this_campaign": self.campaign.id, "this_stage": self.stage.id}
+
+
+class Change(View):
+    """A write transaction that holds the campaign's row lock, so what it reads stays true."""
+
+    def __init__(self, connection: sa.Connection, campaign: Any, now: float) -> None:
+        super().__init__(connection, campaign)
+        self.now = now
+        #: For observers, once committed.
+        self.events: list[sdk.Event] = []
+
+    def set_campaign(self, **values: object) -> None:
+        self.campaign = cast(tables.Campaign, self._set(_SET_CAMPAIGN, values))
+
+    def set_stage(self, **values: object) -> None:
+        self.stage = cast(tables.Stage, self._set(_SET_STAGE, values))
+
+    def insert(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
+        bulk.insert(self.connection, table, self._owned(table.c, rows))
+
+    def update(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
+        bulk.update(self.connection, table, self._owned(table.primary_key.columns, rows))
+
+    def enter(self, state: tables.State, reason: str = "") -> None:
+        self.set_campaign(state=state.value, reason=reason)
+        self.announce(state.value, reason=reason)
+
+    def pause(self, reason: str) -> None:
+        """Stop buying. The first reason stands, and an ended campaign stays ended."""
+        if self.campaign.state == tables.State.RUNNING:
+            self.enter(tables.State.PAUSED, reason)
+
+    def announce(self, kind: str, **details: Any) -> None:
+        self.events.append(sdk.Event(self.campaign.name, kind, details))
+
+    def _set(self, statement: sa.Update, values: Mapping[str, object]) -> object:
+        return self.execute(statement.values(values)).one()
+
+    def _owned(self, columns: Any, rows: Iterable[dict[str, Any]]) -> Iterator[Mapping[str, Any]]:
+        """Add the id of this campaign or stage to each row, if `columns` has a place for it."""
+        if "stage_id" in columns:
+            return ({"stage_id": self.stage.id, **row} for row in rows)
+        if "campaign_id" in columns:
+            return ({"campaign_id": self.campaign.id, **row} for row in rows)
+        return iter(rows)
+
+
+@contextmanager
+def viewing(database: Database, campaign_id: int) -> Iterator[View]:
+    with database.read() as connection:
+        yield View(connection, connection.execute(_CAMPAIGN, {"this_campaign": campaign_id}).one())
+
+
+@contextmanager
+def changing(database: Database, campaign_id: int, now: float) -> Iterator[Change]:
+    with database.write() as connection:
+        row = connection.execute(_LOCK_CAMPAIGN, {"this_campaign": campaign_id}).one()
+        yield Change(connection, row, now)

@@ -1,0 +1,47 @@
+import numpy as np
+from pydantic import Field
+
+from crowdpilot.sdk import Evidence, FloatArray, Model, Parameters
+from crowdpilot_plugins.aggregators.voting import (
+    CoinModel,
+    VotingAggregator,
+    cross_checked,
+    crowd_accuracy,
+    softmax,
+    vote_weight,
+    weighted_votes,
+    with_gold,
+)
+
+
+class WeightedVote(VotingAggregator):
+    """Snow et al. (2008), with each worker's accuracy learned by EM."""
+
+    #: A worker starts as if they had given this many responses at the crowd's accuracy.
+    smoothing: float = Field(default=5, gt=0)
+    iterations: int = Field(default=50, ge=1)
+
+    def fit(
+        self, evidence: Evidence, last: Parameters | None, rng: np.random.Generator
+    ) -> Parameters:
+        classes, size = len(evidence.classes), evidence.worker_count + 1
+        crowd = crowd_accuracy(evidence)
+        accuracy: FloatArray = np.full(size, crowd)
+        if last is not None:
+            known = last["accuracy"][:-1]
+            accuracy[: len(known)] = known
+        checked = cross_checked(evidence)
+        counts = np.bincount(evidence.workers, checked[evidence.rows], size)
+        for _ in range(self.iterations):
+            weights = vote_weight(accuracy, classes)[evidence.workers]
+            beliefs = with_gold(softmax(weighted_votes(evidence, weights)), evidence)
+            right = beliefs[evidence.rows, evidence.labels] * checked[evidence.rows]
+            before = accuracy
+            accuracy = np.bincount(evidence.workers, right, size) + self.smoothing * crowd
+            accuracy /= counts + self.smoothing
+            if np.abs(accuracy - before).max() < 1e-3:
+                break
+        return {"accuracy": accuracy, "classes": np.array(classes)}
+
+    def model(self, parameters: Parameters) -> Model:
+        return CoinModel(self, parameters)

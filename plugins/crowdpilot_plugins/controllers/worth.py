@@ -1,0 +1,99 @@
+"""Controllers that put a value on the next response, and buy it if that beats its price.
+
+A response's value is the highest price, in wrong answers, at which asking again is still the
+best plan. It counts on all the votes that might follow, so a first vote that cannot change the
+answer is still bought if a second could. Buying in order of this value suits a budget, a target
+accuracy and an error cost alike.
+"""
+
+from abc import abstractmethod
+
+import numpy as np
+from pydantic import Field
+
+from crowdpilot.sdk import Controller, FloatArray, Review, Ruling, Sheet, Verdicts
+
+#: The prices at which plans are solved. Values are read off between them.
+PRICES = np.geomspace(1e-5, 0.5, 72)
+
+#: A pilot may buy this many votes a question even if its share of the budget is less.
+_PILOT_VOTES = 3
+#: Until this many votes overlap, the crowd's accuracy is an assumption and no target is met.
+_OVERLAP_NEEDED = 100
+_REASONS = (
+    "it has no response yet",
+    "another response is worth its price",
+    "it has all the responses it may have",
+    "the answer is sure enough that more responses are not worth their price",
+    "workers disagree so much that more responses are unlikely to settle it",
+)
+
+
+def break_even_price(advantage: FloatArray) -> FloatArray:
+    """Where the advantage of asking over stopping, given at `PRICES` on axis 0, falls to zero."""
+    last = np.maximum((advantage > 0).sum(axis=0) - 1, 0).clip(max=len(PRICES) - 2)
+    above, below = (np.take_along_axis(advantage, (last + step)[None], 0)[0] for step in (0, 1))
+    share = np.clip(above / np.maximum(above - below, 1e-300), 0, 1)
+    return np.where(above > 0, PRICES[last] + share * (PRICES[last + 1] - PRICES[last]), 0.0)
+
+
+class WorthController(Controller):
+    #: Without an error cost, a response that avoids fewer errors than this changes nothing.
+    least_value: float = Field(default=0.002, ge=PRICES[0], lt=0.5)
+    max_votes: int = Field(default=20, ge=1, le=100)
+
+    @abstractmethod
+    def appraise(self, sheet: Sheet, review: Review, horizon: int) -> FloatArray:
+        """The value of each question's next response, with `horizon` votes allowed in all."""
+
+    def decide(self, review: Review) -> Ruling:
+        error_cost = review.goal.error_cost_cents
+        # On an unpaid market a response costs one unit of effort, and errors are priced in those.
+        price = (review.price_cents or 100) / error_cost if error_cost else self.least_value
+        page_price = price * review.page_size if review.price_cents else 0.0
+        note = "More responses would not be worth their price."
+        if not error_cost:
+            note = "More responses would change almost nothing."
+        return Ruling(
+            verdicts=[self._judge(sheet, review, price, page_price) for sheet in review.sheets],
+            hold=_target_met(review) or _pilot_share_spent(review),
+            closing_note=note,
+            least_page_value=page_price,
+        )
+
+    def _judge(self, sheet: Sheet, review: Review, price: float, page_price: float) -> Verdicts:
+        horizon = min(self.max_votes, int((sheet.responses + sheet.room).max()))
+        values = self.appraise(sheet, review, max(horizon, 1))
+        unanswered = sheet.responses == 0
+        full = (sheet.room == 0) | (sheet.responses >= self.max_votes)
+        cases = np.select(
+            [unanswered, full, values > price, sheet.beliefs.confidence >= 0.8],
+            [0, 2, 1, 3],
+            default=4,
+        )
+        return Verdicts(
+            questions=sheet.questions,
+            asks=(cases <= 1).astype(np.int64),
+            # Every question gets one response, before any gets two, even on a page of its own.
+            values=np.where(unanswered, max(1.0, page_price), values),
+            reasons=[_REASONS[case] for case in cases.tolist()],
+        )
+
+
+def _target_met(review: Review) -> str | None:
+    progress, target = review.progress, review.goal.accuracy
+    overlap = progress.responses - progress.questions
+    if target is None or progress.unanswered or overlap < min(progress.questions, _OVERLAP_NEEDED):
+        return None
+    if progress.expected_accuracy < target:
+        return None
+    return f"The expected accuracy has reached the target of {target:.1%}."
+
+
+def _pilot_share_spent(review: Review) -> str | None:
+    progress = review.progress
+    if progress.share_of_items == 1 or progress.responses_left is None or progress.unanswered:
+        return None
+    affordable = progress.responses + progress.pending + progress.responses_left
+    share = max(progress.share_of_items * affordable, _PILOT_VOTES * progress.questions)
+    return "It has used its share of the budget." if progress.responses >= share else None
