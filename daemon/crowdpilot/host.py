@@ -129,11 +129,7 @@ def _describe(error: ErrorDetails, model: type[BaseModel], siblings: Iterable[st
         return f"{key!r} is missing. Add it."
     if error["type"] == "extra_forbidden":
         for part in path[:-1]:
-            annotation = (
-                model.model_fields[part].annotation if part in model.model_fields else model
-            )
-            nested = [each for each in (annotation, *get_args(annotation)) if _is_model(each)]
-            model, siblings = nested[0] if nested else model, ()
+            model, siblings = _nested_model(model, part), ()
         known = [field.alias or name for name, field in model.model_fields.items()]
         return f"unknown option {key!r}. {sdk.suggest(path[-1], [*known, *siblings])}"
     if error["type"] == "value_error":
@@ -142,5 +138,9 @@ def _describe(error: ErrorDetails, model: type[BaseModel], siblings: Iterable[st
     return f"{key} is {error['input']!r:.80}. {message}."
 
 
-def _is_model(annotation: object) -> bool:
-    return isinstance(annotation, type) and issubclass(annotation, BaseModel)
+def _nested_model(model: type[BaseModel], key: str) -> type[BaseModel]:
+    annotation = model.model_fields[key].annotation if key in model.model_fields else None
+    for candidate in (annotation, *get_args(annotation)):
+        if isinstance(candidate, type) and issubclass(candidate, BaseModel):
+            return candidate
+    return model

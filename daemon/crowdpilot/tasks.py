@@ -77,7 +77,7 @@ class EmbeddedWorker:
     def __enter__(self) -> "EmbeddedWorker":
         try:
             with self._app.connection_for_write() as connection:
-                connection.ensure_connection(max_retries=1, interval_start=0.2)
+                connection.ensure_connection(max_retries=1, interval_start=1)
         except (OperationalError, KeyError, ValueError) as error:
             raise InputError(
                 f"Cannot reach the broker: {error}. Check CROWDPILOT_BROKER_URL."

@@ -137,7 +137,7 @@ class MockMarket(BookedMarket):
         self, turn: Turn, listings: Mapping[int, Listing], site: sdk.Site
     ) -> Sequence[Asked]:
         if not self._hosted:
-            return listings[turn.listing].questions or []
+            return listings[turn.listing].questions
         visit = sdk.Visit(
             place=turn.place, worker=turn.worker, posting=turn.posting, arrived_at=turn.started_at
         )

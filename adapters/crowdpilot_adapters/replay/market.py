@@ -70,7 +70,7 @@ class PostedReplay(_Replay):
         with self.desk() as desk:
             desk.totals.clock += _STEP_SECONDS
             listings = list(desk.open_listings())
-            sold = desk.books.get(f"sold/{q[0]}" for each in listings for q in each.questions or ())
+            sold = desk.books.get(f"sold/{q[0]}" for each in listings for q in each.questions)
             for listing in listings:
                 self._fill(desk, listing, sold)
 
@@ -78,7 +78,7 @@ class PostedReplay(_Replay):
         return False
 
     def _fill(self, desk: Desk, listing: Listing, sold: dict[str, list[str]]) -> None:
-        ((key, item, template, _),) = listing.questions or ()
+        ((key, item, template, _),) = listing.questions
         labels = self._recording.by_question.get((item, template), {})
         workers = sorted(labels)
         Random(f"{self._seed} {template} {item}").shuffle(workers)

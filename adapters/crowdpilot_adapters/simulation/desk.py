@@ -24,8 +24,8 @@ class Listing:
     places: int
     place_cents: int
     work_seconds: float
-    #: Each question's key, item, template and options. None on a hosted market.
-    questions: list[tuple[str, str, str, tuple[str, ...]]] | None
+    #: Each question's key, item, template and options. Empty on a hosted market.
+    questions: list[tuple[str, str, str, tuple[str, ...]]]
     #: Workers who are barred from its page, or have had a turn at it.
     barred: list[str]
     working: int = 0
@@ -100,7 +100,7 @@ class Desk:
         """Note a change to a listing, and close it if it can get no more work."""
         self._listings[listing.number] = listing
         self._changed.add(listing.number)
-        full = listing.questions is not None and listing.submitted >= listing.places
+        full = listing.questions and listing.submitted >= listing.places
         if not listing.working and (listing.withdrawn or full):
             self.close(listing)
 

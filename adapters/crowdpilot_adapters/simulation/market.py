@@ -129,9 +129,8 @@ class BookedMarket(sdk.SimulatedMarket):
         cents = self._adapter.quote_place(post.offer, post.places)
         if refusal := self._commit(desk, cents * post.places):
             return refusal
-        questions = post.page and [
-            (q.key, q.item, q.template, q.form.options) for q in post.page.questions
-        ]
+        asked = post.page.questions if post.page else ()
+        questions = [(each.key, each.item, each.template, each.form.options) for each in asked]
         number = desk.totals.listings
         desk.totals.listings += 1
         desk.touch(

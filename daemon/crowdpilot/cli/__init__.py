@@ -1,5 +1,6 @@
 """The `crowdpilot` command. Each command imports what it needs, so that `--help` is quick."""
 
+import gc
 import sys
 
 import typer
@@ -18,6 +19,8 @@ for group in (running, inspecting, offline):
 
 
 def main() -> None:
+    # A tick makes many short-lived rows and few cycles; the default spends a fifth of a run here.
+    gc.set_threshold(200_000)
     try:
         app()
     except Exception as error:

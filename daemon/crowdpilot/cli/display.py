@@ -122,7 +122,8 @@ def show_status(status: Status) -> None:
     _show_facts(
         {
             "Items": f"{status.items:,}",
-            "Responses": f"{status.responses:,} from {status.workers:,} workers, {status.pending:,} on offer",
+            "Responses": f"{status.responses:,} from {status.workers:,} workers",
+            "On offer": status.pending and f"{status.pending:,} responses",
             "Expected accuracy": status.expected_accuracy and percent(status.expected_accuracy),
             "Money": _spending(status),
             "Owed to workers": status.owed_cents and money(status.owed_cents),
@@ -157,6 +158,7 @@ def show_campaigns(statuses: Sequence[Status]) -> None:
 def show_summary(summary: Summary, out: Path) -> None:
     status, target = summary.status, summary.target_accuracy
     say(f"{status.name}: {status.state}. {status.reason}", "bold")
+    per_answer = status.responses / max(summary.answered, 1)
     missed = target and (summary.expected_accuracy or 0) < target
     facts: dict[str, object] = {
         "Answered": f"{summary.answered:,} of {summary.questions:,} questions"
@@ -165,7 +167,7 @@ def show_summary(summary: Summary, out: Path) -> None:
         commonest = ", ".join(f"{answer} {count:,}" for answer, count in list(counts.items())[:8])
         facts["Answers" if len(summary.answers) == 1 else f"Answers to {name}"] = commonest
     facts |= {
-        "Responses": f"{status.responses:,}, or {status.responses / max(summary.answered, 1):.2f} an answer",
+        "Responses": f"{status.responses:,}, or {per_answer:.2f} an answer",
         "Not counted": ", ".join(f"{count:,} ({why})" for why, count in summary.uncounted.items()),
         "Expected accuracy": percent(summary.expected_accuracy)
         + (f", short of the target of {percent(target)}" if missed else ""),

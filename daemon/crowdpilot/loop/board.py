@@ -25,7 +25,7 @@ REFIT_GROWTH = 1.25
 #: A fit this close to complete is as good as a new one.
 FINAL_GROWTH = 1.01
 
-_FROM = sa.bindparam("first")
+_FROM = sa.bindparam("first", type_=sa.Integer)
 _NEW_QUESTIONS = (
     sa.select(questions.c.item, questions.c.template)
     .where(questions.c.stage_id == THIS_STAGE, questions.c.number >= _FROM)

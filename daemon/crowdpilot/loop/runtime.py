@@ -49,7 +49,8 @@ class Engine:
     def campaign_id(self, campaign_uuid: str) -> int | None:
         with self.database.read() as connection:
             query = sa.select(campaigns.c.id).where(campaigns.c.uuid == campaign_uuid)
-            return connection.scalar(query)
+            found: int | None = connection.scalar(query)
+        return found
 
     def view(self, campaign_id: int) -> AbstractContextManager[View]:
         return viewing(self.database, campaign_id)

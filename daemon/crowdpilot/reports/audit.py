@@ -149,7 +149,7 @@ def _payments(before: _Books, after: _Books, statement: sdk.Statement) -> Iterat
     ours = after.unsettled.keys() | {entry.reference for entry in after.charges}
     for charge in statement.charges:
         if charge.key not in ours:
-            yield f"The market charged {charge.cents} cents for {charge.worker}, which the ledger lacks."
+            yield f"The ledger lacks a charge of {charge.cents} cents for {charge.worker}."
 
 
 def _work(

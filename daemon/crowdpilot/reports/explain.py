@@ -16,8 +16,8 @@ from crowdpilot.reports.results import fitted_board, question_name
 from crowdpilot.store.tables import State, items, questions, responses, verdicts
 from crowdpilot.store.view import THIS_STAGE, View
 
-_NUMBER = sa.bindparam("which")
-_ITEM = sa.select(items).where(items.c.stage_id == THIS_STAGE, items.c.key == _NUMBER)
+_NUMBER = sa.bindparam("which", type_=sa.Integer)
+_ITEM = sa.select(items).where(items.c.stage_id == THIS_STAGE, items.c.key == sa.bindparam("which"))
 _SOME_KEYS = (
     sa.select(items.c.key)
     .where(items.c.stage_id == THIS_STAGE)

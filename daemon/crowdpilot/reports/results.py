@@ -27,6 +27,10 @@ QUESTIONS = (
 )
 
 
+#: An answer, its confidence, how many responses it rests on, and whether it was a tie.
+Conclusion = tuple[JsonValue, float | None, int, bool]
+
+
 class Answer(NamedTuple):
     item: str
     #: None if nobody has answered.
@@ -77,10 +81,8 @@ class SkillTable:
         ]
 
 
-def conclusions(
-    evidence: sdk.Evidence, beliefs: sdk.Beliefs
-) -> Iterable[tuple[JsonValue, float | None, int, bool]]:
-    """Each question's answer, confidence, responses and tie. A prior alone is no answer."""
+def conclusions(evidence: sdk.Evidence, beliefs: sdk.Beliefs) -> Iterable[Conclusion]:
+    """One for each question. A prior alone is no answer."""
     columns = beliefs.confidence.tolist(), evidence.response_counts.tolist(), beliefs.tied.tolist()
     for answer, confidence, count, tied in zip(beliefs.answers, *columns, strict=True):
         yield (answer, confidence, count, tied) if count else (None, None, 0, False)
@@ -94,7 +96,8 @@ def fitted_board(view: View, runtime: Runtime) -> tuple[Board, Reader]:
 
 def read_results(view: View, runtime: Runtime) -> Results:
     board, reader = fitted_board(view, runtime)
-    skills, by_number = SkillTable(board.workers), {}
+    skills = SkillTable(board.workers)
+    by_number: dict[int, Conclusion] = {}
     for topic, numbers in board.split(np.arange(view.stage.questions)):
         evidence = board.evidence(topic, numbers, reader.cells)
         skills.add(topic.model, evidence)

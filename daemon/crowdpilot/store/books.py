@@ -20,15 +20,15 @@ _SCAN = (
     .limit(sa.bindparam("most", type_=sa.BigInteger))
 )
 _DELETE = books.delete().where(_MINE, bulk.among(books.c.key))
-_PUT = {
-    dialect: insert.on_conflict_do_update(
+
+
+def _upsert(insert: sqlite.Insert | postgresql.Insert) -> sa.Insert:
+    return insert.on_conflict_do_update(
         index_elements=["campaign_id", "key"], set_={"value": insert.excluded.value}
     )
-    for dialect, insert in [
-        ("sqlite", sqlite.insert(books)),
-        ("postgresql", postgresql.insert(books)),
-    ]
-}
+
+
+_PUT = {"sqlite": _upsert(sqlite.insert(books)), "postgresql": _upsert(postgresql.insert(books))}
 
 
 class StoredBooks:

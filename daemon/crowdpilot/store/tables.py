@@ -257,7 +257,9 @@ class Worker(Record, table=True):
 class Posting(Record, table=True):
     __table_args__ = (
         _partial_index("live_postings", POSTING_IS_LIVE, "campaign_id", "expires_at"),
-        sa.Index("postings_by_closing", "campaign_id", "closed_at"),
+        _partial_index(
+            "closed_postings", sa.text("closed_at IS NOT NULL"), "campaign_id", "closed_at"
+        ),
     )
 
     key: str = Field(primary_key=True)

@@ -33,7 +33,9 @@ class View:
         row = self.connection.execute(_STAGE, {"this_campaign": self.campaign.id}).one()
         return cast(tables.Stage, row)
 
-    def execute(self, statement: sa.Executable, **parameters: object) -> sa.CursorResult[Any]:
+    def execute(
+        self, statement: sa.Executable, **parameters: object
+    ) -> sa.CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, {**self._scope, **parameters})
 
     def rows(self, query: sa.Executable, **parameters: object) -> list[Any]:

@@ -37,8 +37,8 @@ class WeightedVote(VotingAggregator):
             beliefs = with_gold(softmax(weighted_votes(evidence, weights)), evidence)
             right = beliefs[evidence.rows, evidence.labels] * checked[evidence.rows]
             before = accuracy
-            accuracy = np.bincount(evidence.workers, right, size) + self.smoothing * crowd
-            accuracy /= counts + self.smoothing
+            credit = np.bincount(evidence.workers, right, size).astype(np.float64)
+            accuracy = (credit + self.smoothing * crowd) / (counts + self.smoothing)
             if np.abs(accuracy - before).max() < 1e-3:
                 break
         return {"accuracy": accuracy, "classes": np.array(classes)}

@@ -85,6 +85,7 @@ class BallotPomdp(WorthController):
 
     def appraise(self, sheet: Sheet, review: Review, horizon: int) -> FloatArray:
         fitted = review.state.get(sheet.template) if isinstance(review.state, dict) else None
-        table = _value_table(self.error or fitted or 1.0, horizon)
+        table = _value_table(self.error or (fitted if isinstance(fitted, float) else 1.0), horizon)
         leader, runner_up = _ballot(sheet)
-        return table[leader.clip(max=horizon), runner_up.clip(max=horizon)]
+        values: FloatArray = table[leader.clip(max=horizon), runner_up.clip(max=horizon)]
+        return values

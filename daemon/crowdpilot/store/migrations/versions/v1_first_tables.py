@@ -144,13 +144,19 @@ def _create_tables() -> None:
     )
     with op.batch_alter_table("posting", schema=None) as batch_op:
         batch_op.create_index(
+            "closed_postings",
+            ["campaign_id", "closed_at"],
+            unique=False,
+            sqlite_where=sa.text("closed_at IS NOT NULL"),
+            postgresql_where=sa.text("closed_at IS NOT NULL"),
+        )
+        batch_op.create_index(
             "live_postings",
             ["campaign_id", "expires_at"],
             unique=False,
             sqlite_where=sa.text("state <> 'closed'"),
             postgresql_where=sa.text("state <> 'closed'"),
         )
-        batch_op.create_index("postings_by_closing", ["campaign_id", "closed_at"], unique=False)
 
     op.create_table(
         "revision",

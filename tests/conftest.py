@@ -1,0 +1,83 @@
+import shutil
+import uuid
+from pathlib import Path
+
+import psycopg
+import pytest
+from hypothesis import settings
+
+from tests import servers
+from tests.support import Project
+
+settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--schedules", type=int, default=240, help="how many fault schedules to run")
+    parser.addoption("--first-schedule", type=int, default=0, help="the seed of the first")
+    parser.addoption("--require-servers", action="store_true", help="fail, not skip, without them")
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test can reach a developer's own campaigns."""
+    monkeypatch.delenv("CROWDPILOT_DATABASE_URL", raising=False)
+    monkeypatch.delenv("CROWDPILOT_BROKER_URL", raising=False)
+    monkeypatch.chdir(tmp_path)
+
+
+def _need(request, program, name):
+    if not program:
+        stop = pytest.fail if request.config.getoption("--require-servers") else pytest.skip
+        stop(f"{name} is not installed")
+    return program
+
+
+@pytest.fixture(scope="session")
+def postgres_server(request):
+    with servers.postgres(_need(request, servers.postgres_folder(), "PostgreSQL")) as url:
+        yield url
+
+
+@pytest.fixture
+def postgres_url(postgres_server):
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{postgres_server}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres_server}/{name}"
+
+
+@pytest.fixture
+def redis_url(request):
+    with servers.redis(_need(request, shutil.which("redis-server"), "Redis")) as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/test.db"
+    return request.getfixturevalue("postgres_url")
+
+
+@pytest.fixture
+def project(database_url, tmp_path):
+    """A campaign folder, on each database in turn."""
+    with Project(tmp_path, database_url) as made:
+        yield made
+
+
+@pytest.fixture
+def local(tmp_path):
+    """A campaign folder on the default database, for what does not depend on the store."""
+    with Project(tmp_path, None) as made:
+        yield made
+
+
+@pytest.fixture
+def recordings():
+    folder = Path(__file__).parents[2] / "shared" / "data" / "choice"
+    if not folder.exists():
+        pytest.skip("the recorded crowd data is not beside this checkout")
+    return folder

@@ -1,0 +1,114 @@
+from dataclasses import replace
+from itertools import count
+
+import pytest
+
+from crowdpilot.loop import admit, supply
+from crowdpilot.store import ledger, outbox
+from crowdpilot.store.database import Database
+from crowdpilot_adapters.simulation.market import BookedMarket
+from tests.faults.simulation import Simulation, run_schedule
+from tests.faults.witness import ViolationError
+
+GROUP = 10
+
+
+def pytest_generate_tests(metafunc):
+    if "seeds" in metafunc.fixturenames:
+        first = metafunc.config.getoption("--first-schedule")
+        last = first + metafunc.config.getoption("--schedules")
+        groups = [range(start, min(start + GROUP, last)) for start in range(first, last, GROUP)]
+        metafunc.parametrize("seeds", groups, ids=lambda group: f"from-{group[0]}")
+
+
+@pytest.fixture
+def database(tmp_path):
+    database = Database(f"sqlite:///{tmp_path}/faults.db")
+    yield database
+    database.close()
+
+
+def test_random_schedules_keep_every_promise(database, tmp_path, seeds):
+    endings = [run_schedule(database, tmp_path, seed).requester.status().state for seed in seeds]
+    assert set(endings) <= {"done", "cancelled"}
+
+
+def test_random_schedules_keep_every_promise_on_postgresql(postgres_url, tmp_path):
+    database = Database(postgres_url)
+    simulations = [run_schedule(database, tmp_path, seed) for seed in range(12)]
+    database.close()
+    assert all(any(each.suffered[fate] for each in simulations) for fate in ("crash", "freeze"))
+
+
+@pytest.mark.parametrize("fate", ["crash", "freeze"])
+@pytest.mark.parametrize(
+    ("mode", "deduplicates"), [("posted", False), ("posted", True), ("hosted", False)]
+)
+def test_a_runner_is_hurt_at_every_boundary_of_a_campaign(
+    database, tmp_path, fate, mode, deduplicates
+):
+    market = {
+        "mode": mode,
+        "deduplicates": deduplicates,
+        "activity": 1,
+        "drop_outs": 0,
+        "stragglers": 0,
+    }
+    changes = {
+        "controller": {"name": "fixed", "votes": 1},
+        "market": {**market, "page_size": 8, "workers": 2, "seconds_per_question": 1},
+        "limits": {"budget": "0.24", "responses_per_item": 1, "responses_per_worker": 8},
+    }
+    for target in count(1):
+        simulation = Simulation(
+            database, tmp_path, f"at-{target}", changes, {target: fate}.get, target
+        )
+        status = simulation.run()
+        assert (status.state, status.responses, status.spent_cents) == ("done", 8, 24), target
+        if simulation.boundaries < target:
+            break
+    assert target > 50
+
+
+def run_until_caught(database, folder):
+    for seed in range(40):
+        run_schedule(database, folder, seed)
+
+
+def test_the_simulation_catches_a_gate_that_forgets_reservations(database, tmp_path, monkeypatch):
+    monkeypatch.setattr(ledger, "free_cents", lambda it: it.budget_cents - it.spent_cents)
+    monkeypatch.setattr(ledger, "_MOVE_WITHIN_BUDGET", ledger._MOVE)
+    with pytest.raises(ViolationError, match="over budget"):
+        run_until_caught(database, tmp_path)
+
+
+def test_the_gate_alone_stops_a_planner_that_forgets_reservations(database, tmp_path, monkeypatch):
+    monkeypatch.setattr(supply.ledger, "free_cents", lambda it: it.budget_cents - it.spent_cents)
+    with pytest.raises(admit.LimitError, match="budget"):
+        run_until_caught(database, tmp_path)
+
+
+def test_the_simulation_catches_a_payment_key_that_changes_between_attempts(
+    database, tmp_path, monkeypatch
+):
+    decode, attempts = outbox.decode, count()
+
+    def decode_under_a_fresh_key(row):
+        intent = decode(row)
+        return (
+            replace(intent, key=f"attempt-{next(attempts)}")
+            if row.doubted and row.kind == "pay"
+            else intent
+        )
+
+    monkeypatch.setattr(outbox, "decode", decode_under_a_fresh_key)
+    with pytest.raises(ViolationError, match="paid twice"):
+        run_until_caught(database, tmp_path)
+
+
+def test_the_simulation_catches_resending_what_is_not_safe_to_repeat(
+    database, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(BookedMarket, "repeat_is_harmless", lambda *_: True)
+    with pytest.raises(ViolationError, match=r"twice|over budget|offered past"):
+        run_until_caught(database, tmp_path)
