@@ -27,9 +27,7 @@ class WeightedVote(VotingAggregator):
         classes, size = len(evidence.classes), evidence.worker_count + 1
         crowd = crowd_accuracy(evidence)
         accuracy: FloatArray = np.full(size, crowd)
-        if last is not None:
-            known = last["accuracy"][:-1]
-            accuracy[: len(known)] = known
+        # `last` is not used: a warm start keeps whatever error the first few votes led to.
         checked = cross_checked(evidence)
         counts = np.bincount(evidence.workers, checked[evidence.rows], size)
         for _ in range(self.iterations):
@@ -39,6 +37,8 @@ class WeightedVote(VotingAggregator):
             before = accuracy
             credit = np.bincount(evidence.workers, right, size).astype(np.float64)
             accuracy = (credit + self.smoothing * crowd) / (counts + self.smoothing)
+            # With few votes, two busy guessers can make a good worker look like a liar.
+            accuracy = np.maximum(accuracy, 1 / max(classes, 2))
             if np.abs(accuracy - before).max() < 1e-3:
                 break
         return {"accuracy": accuracy, "classes": np.array(classes)}

@@ -11,9 +11,10 @@ import numpy as np
 from pydantic import Field
 from scipy.special import expit, logit
 
-from crowdpilot.sdk import FloatArray, Review, Sheet
+from crowdpilot.sdk import Evidence, FloatArray, Review, Sheet
 from crowdpilot_plugins.controllers.worth import PRICES, WorthController, break_even_price
 
+_MANY = 100
 _STEP = 0.05
 _LOG_ODDS = np.arange(0, 8 + _STEP, _STEP)
 _SKILL_QUANTILES = (1 / 6, 1 / 2, 5 / 6)
@@ -25,12 +26,31 @@ class Adaptive(WorthController):
 
     def appraise(self, sheet: Sheet, review: Review, horizon: int) -> FloatArray:
         table = value_table(_vote_weights(sheet, review), self.fatigue, horizon)
+        # No number of votes removes the model's last doubt, so none is bought to that end.
+        doubt = _last_doubt(sheet)
+        confidence = (sheet.beliefs.confidence - doubt) / (1 - 2 * doubt)
         # With many classes the leader may be under evens, which is as doubtful as evens.
-        log_odds = logit(np.clip(sheet.beliefs.confidence, 0.5, expit(_LOG_ODDS[-2])))
+        log_odds = logit(np.clip(confidence, 0.5, expit(_LOG_ODDS[-2])))
         cell, share = np.divmod(log_odds / _STEP, 1)
         votes, at = np.minimum(sheet.responses, horizon), cell.astype(np.int64)
         values: FloatArray = table[votes, at] * (1 - share) + table[votes, at + 1] * share
         return values
+
+
+def _last_doubt(sheet: Sheet) -> float:
+    """The doubt left after a great many newcomers have agreed."""
+    if len(sheet.evidence.classes) < 2:
+        return 0.0
+    same, first = np.zeros(_MANY, np.int64), sheet.evidence.worker_count
+    unanimous = Evidence(
+        questions=sheet.questions[:1],
+        rows=same,
+        workers=first + np.arange(_MANY),
+        labels=same,
+        classes=sheet.evidence.classes,
+        worker_count=first + _MANY,
+    )
+    return min(1 - float(sheet.model.infer(unanimous).confidence[0]), 0.05)
 
 
 def _vote_weights(sheet: Sheet, review: Review) -> tuple[float, ...]:

@@ -18,14 +18,15 @@ PRICES = np.geomspace(1e-5, 0.5, 72)
 
 #: A pilot may buy this many votes a question even if its share of the budget is less.
 _PILOT_VOTES = 3
-#: Until this many votes overlap, the crowd's accuracy is an assumption and no target is met.
+#: Until this many questions have two votes, the crowd's accuracy is only an assumption.
 _OVERLAP_NEEDED = 100
 _REASONS = (
     "it has no response yet",
     "another response is worth its price",
+    "a second opinion shows how far the crowd can be trusted",
     "it has all the responses it may have",
     "the answer is sure enough that more responses are not worth their price",
-    "workers disagree so much that more responses are unlikely to settle it",
+    "more responses are too unlikely to settle it to be worth their price",
 )
 
 
@@ -66,16 +67,18 @@ class WorthController(Controller):
         values = self.appraise(sheet, review, max(horizon, 1))
         unanswered = sheet.responses == 0
         full = (sheet.room == 0) | (sheet.responses >= self.max_votes)
+        # Every question gets one response, before any gets two, even on a page of its own.
+        values = np.where(unanswered, max(1.0, page_price), values)
+        sampled = (sheet.responses == 1) & (sheet.items < _OVERLAP_NEEDED) & (values <= price)
         cases = np.select(
-            [unanswered, full, values > price, sheet.beliefs.confidence >= 0.8],
-            [0, 2, 1, 3],
-            default=4,
+            [unanswered, full, values > price, sampled, sheet.beliefs.confidence >= 0.8],
+            [0, 3, 1, 2, 4],
+            default=5,
         )
         return Verdicts(
             questions=sheet.questions,
-            asks=(cases <= 1).astype(np.int64),
-            # Every question gets one response, before any gets two, even on a page of its own.
-            values=np.where(unanswered, max(1.0, page_price), values),
+            asks=(cases <= 2).astype(np.int64),
+            values=np.where(sampled, 1.1 * price, values),
             reasons=[_REASONS[case] for case in cases.tolist()],
         )
 

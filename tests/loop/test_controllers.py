@@ -1,0 +1,133 @@
+"""The built-in controllers, through the real loop on a simulated crowd."""
+
+from collections import defaultdict
+
+import pytest
+
+from crowdpilot.reports.explain import DecisionStep, VoteStep
+from tests.support import PERFECT_CROWD
+
+LARGE = {"market": {"workers": 60, "page_size": 10}, "limits": {"budget": "500.00"}}
+
+
+def votes_by_item(project, campaign):
+    votes = defaultdict(list)
+    for row in project.export(campaign).responses:
+        votes[row["item"]].append(row["label"])
+    return votes
+
+
+def test_j_of_k_buys_a_third_vote_only_to_break_a_tie(local):
+    local.items(100)
+    votes = votes_by_item(local, local.run(controller="j-of-k"))
+    assert {len(each) for each in votes.values()} == {2, 3}
+    assert all((len(each) == 2) == (each[0] == each[1]) for each in votes.values())
+
+
+def test_the_threshold_is_met_by_every_answer_that_did_not_run_out_of_votes(local):
+    local.items(100)
+    campaign = local.run(
+        controller={"name": "threshold", "confidence": 0.85, "max_votes": 6},
+        limits={"budget": "99"},
+    )
+    answers = campaign.results().answers
+    assert all(each.confidence >= 0.85 or each.responses == 6 for each in answers)
+    assert max(each.responses for each in answers) == 6
+
+
+@pytest.mark.parametrize("controller", ["adaptive", "ballot-pomdp"])
+def test_an_adaptive_controller_beats_fixed_votes_at_the_same_price(local, controller):
+    local.items(1500)
+    local.write(**LARGE)
+    fixed = local.run(name="fixed", controller={"name": "fixed", "votes": 3}).summary()
+    local.write(controller=None)
+    ours = local.run(name="ours", controller=controller, limits={"budget": "108.00"}).summary()
+    assert ours.status.spent_cents <= fixed.status.spent_cents == 10800
+    assert ours.true_accuracy > fixed.true_accuracy + 0.01
+
+
+def test_a_target_accuracy_is_where_it_stops_and_is_kept(local):
+    local.items(1500)
+    summary = local.run(goal={"accuracy": 0.9}, **LARGE).summary()
+    assert "reached the target" in summary.status.reason
+    assert 0.9 <= summary.expected_accuracy < 0.91
+    assert summary.true_accuracy > 0.88
+
+
+def test_a_target_out_of_reach_is_not_claimed(local):
+    summary = local.run(goal={"accuracy": 0.999}).summary()
+    assert "target" not in summary.status.reason
+    assert summary.expected_accuracy < summary.target_accuracy
+
+
+def test_dearer_errors_buy_more_votes(local):
+    local.items(200)
+    local.write(**LARGE)
+    bought = [
+        local.run(name=f"at-{cost}", goal={"error_cost": cost}).status().responses
+        for cost in ("0.02", "1.00", "5.00")
+    ]
+    assert 200 + 100 == bought[0] < bought[1] < bought[2]
+
+
+def test_a_large_budget_is_not_spent_on_answers_that_cannot_change(local):
+    local.items(200)
+    local.write(**LARGE)
+    summary = local.run(market=PERFECT_CROWD).summary()
+    assert summary.true_accuracy == 1
+    assert summary.status.responses < 3 * 200
+
+
+def test_an_unpaid_campaign_with_no_limit_aims_for_95_percent(local):
+    local.items(300)
+    summary = local.run(market={"reward": None}, limits=None).summary()
+    assert summary.status.reason == "The expected accuracy has reached the target of 95.0%."
+    assert (summary.status.spent_cents, summary.status.budget_cents) == (0, None)
+
+
+@pytest.mark.parametrize("mode", ["posted", "hosted"])
+def test_each_question_about_an_item_has_its_own_belief(project, mode):
+    sizes = ["S", "M", "L"]
+    project.items(
+        [
+            ["text", "fine", "size"],
+            *([f"😀 {n}", ("yes", "no")[n % 2], sizes[n % 3]] for n in range(12)),
+        ]
+    )
+    questions = [
+        {"name": "fine", "prompt": "Fine?", "show": ["text"], "options": ["yes", "no"]},
+        {
+            "name": "size",
+            "prompt": "Size?",
+            "show": ["text"],
+            "options": sizes,
+            "aggregator": "majority",
+        },
+    ]
+    market = {"mode": mode, "truth": {"fine": "fine", "size": "size"}, **PERFECT_CROWD}
+    answers = project.run(question=None, questions=questions, market=market).results().answers
+    expected = [
+        pair for n in range(12) for pair in (("fine", ("yes", "no")[n % 2]), ("size", sizes[n % 3]))
+    ]
+    assert [(each.question, each.answer) for each in answers] == expected
+
+
+def test_explain_tells_each_vote_the_belief_after_it_and_each_decision(project):
+    campaign = project.run()
+    answer = max(campaign.results().answers, key=lambda each: each.responses)
+    (story,) = campaign.explain(answer.item)
+    votes = [step for step in story.steps if isinstance(step, VoteStep)]
+    assert [step.label for step in votes] == votes_by_item(project, campaign)[answer.item]
+    assert (votes[-1].answer, votes[-1].confidence) == (
+        answer.answer,
+        pytest.approx(answer.confidence),
+    )
+    assert isinstance(story.steps[-1], DecisionStep)
+    assert all(story.steps[story.steps.index(vote) - 1].asks for vote in votes)
+
+
+def test_one_seed_gives_one_campaign(local):
+    first, second, other = (
+        local.run(name=name, seed=seed).results() for name, seed in [("a", 1), ("b", 1), ("c", 2)]
+    )
+    assert first == second != other
