@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos bench-loop
+.PHONY: demo test lint chaos bench-loop bench-accuracy
 
 demo: .venv/.installed
 	$(BIN)/crowdpilot demo
@@ -19,8 +19,8 @@ SCHEDULES ?= 3000
 chaos: .venv/.installed-test
 	$(BIN)/pytest -n auto tests/faults --schedules $(SCHEDULES) $(ARGS)
 
-bench-loop: .venv/.installed
-	$(BIN)/python benchmarks/loop.py $(ARGS)
+bench-loop bench-accuracy: bench-%: .venv/.installed
+	$(BIN)/python benchmarks/$*.py $(ARGS)
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -80,7 +80,7 @@ def test_a_large_budget_is_not_spent_on_answers_that_cannot_change(local):
 
 def test_an_unpaid_campaign_with_no_limit_aims_for_95_percent(local):
     local.items(300)
-    summary = local.run(market={"reward": None}, limits=None).summary()
+    summary = local.run(market={"reward": None, "difficulty": 0.05}, limits=None).summary()
     assert summary.status.reason == "The expected accuracy has reached the target of 95.0%."
     assert (summary.status.spent_cents, summary.status.budget_cents) == (0, None)
 

@@ -148,3 +148,12 @@ def test_a_bad_earlier_response_is_named(local, row, message):
     write_csv(local.folder / "earlier.csv", [["item", "worker", "label"], row])
     with pytest.raises(InputError, match=message):
         local.load(earlier_responses="earlier.csv")
+
+
+def test_an_item_with_nothing_to_show_is_not_asked_until_it_is_filled_in(project):
+    project.items([["text", "note"], ["A", ""], [" ", "only a note"]])
+    campaign = project.run(controller=TWO_VOTES)
+    assert [each.responses for each in campaign.results().answers] == [2, 0]
+    assert "nothing to show" in campaign.explain("2")[0].outcome
+    project.items([["text", "note"], ["A", ""], ["B", "only a note"]])
+    assert [each.responses for each in project.run().results().answers] == [2, 2]

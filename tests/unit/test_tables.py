@@ -164,3 +164,8 @@ def test_responses_keep_a_workers_first_vote_and_one_spelling(tmp_path):
 def test_a_truth_file_may_not_contradict_itself(tmp_path):
     with pytest.raises(InputError, match="line 3: item '1' has two different labels"):
         sdk.read_truth(saved(tmp_path, "item,label\n1,a\n1,b\n"))
+
+
+def test_whole_numbers_have_one_spelling_but_single_letters_keep_their_case(tmp_path):
+    path = saved(tmp_path, "item,worker,label\n1,a,1\n1,b,1\n1,c,1.0\n2,a,x\n2,b,X\n")
+    assert [each.label for each in sdk.read_responses(path)] == ["1", "1", "1", "x", "X"]

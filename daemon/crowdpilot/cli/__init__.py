@@ -1,6 +1,7 @@
 """The `crowdpilot` command. Each command imports what it needs, so that `--help` is quick."""
 
 import gc
+import io
 import sys
 
 import typer
@@ -21,6 +22,8 @@ for group in (running, inspecting, offline):
 def main() -> None:
     # A tick makes many short-lived rows and few cycles; the default spends a fifth of a run here.
     gc.set_threshold(200_000)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except Exception as error:

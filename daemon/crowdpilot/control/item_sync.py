@@ -9,6 +9,7 @@ from crowdpilot import sdk
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.control.edits import IN_USE
 from crowdpilot.loop import additions
+from crowdpilot.store import bulk, keys
 from crowdpilot.store.tables import Closure, items, questions
 from crowdpilot.store.view import THIS_STAGE, Change
 
@@ -55,6 +56,7 @@ def sync(change: Change, draft: Draft, shown_before: Collection[str]) -> list[st
             change, draft, {key: row.number for key, row in stored.items() if key in draft.items}
         )
     additions.add_items(change, added, draft.lineup.file_templates)
+    _close_blank_questions(change, draft)
     counts = {"added": len(added), "edited": edited, "removed": len(gone)}
     return [f"items {what}: {count:,}" for what, count in counts.items() if count]
 
@@ -90,5 +92,22 @@ def _sync_questions(change: Change, draft: Draft, kept: dict[str, int]) -> None:
     update = questions.update().where(questions.c.stage_id == THIS_STAGE)
     change.execute(update.where(is_removed).values(closed=Closure.REMOVED.value))
     change.execute(
-        update.where(~is_removed, questions.c.closed == Closure.REMOVED.value).values(closed=None)
+        update.where(
+            ~is_removed, questions.c.closed.in_([Closure.REMOVED.value, Closure.BLANK.value])
+        ).values(closed=None)
     )
+
+
+def _close_blank_questions(change: Change, draft: Draft) -> None:
+    """Nobody is paid to look at nothing. Such an item keeps its row, with no answer."""
+    blank = (
+        keys.question_key(key, name)
+        for name, kind in draft.lineup.kinds.items()
+        for key, cells in (draft.items.items() if kind.show else ())
+        if not any(cells[column].strip() for column in kind.show)
+    )
+    close = questions.update().where(
+        questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.key)
+    )
+    for batch in bulk.batches(blank):
+        change.execute(close.values(closed=Closure.BLANK.value), among=batch)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import sqlalchemy as sa
 
@@ -57,9 +58,8 @@ def summarise(view: View, runtime: Runtime, results: Results) -> Summary:
         answers.setdefault(question.partition("/")[0], Counter())[answer] += 1
     market = runtime.market
     truth = market.truth(list(given)) if isinstance(market, sdk.SimulatedMarket) else {}
-    marks = [
-        as_cell(truth[key]).casefold() == given[key].casefold() for key in given if key in truth
-    ]
+    fold = cache(sdk.fold_label)
+    marks = [fold(as_cell(truth[key])) == fold(given[key]) for key in given if key in truth]
     return Summary(
         status=read_status(view),
         questions=len(results.answers),

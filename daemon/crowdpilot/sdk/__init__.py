@@ -47,7 +47,13 @@ from crowdpilot.sdk.messages import (
 )
 from crowdpilot.sdk.policies import Outlook, Plan, Policy, PostingRecord
 from crowdpilot.sdk.questions import Form, QuestionKind
-from crowdpilot.sdk.recordings import DEFAULT_TEMPLATE, RecordedResponse, read_responses, read_truth
+from crowdpilot.sdk.recordings import (
+    DEFAULT_TEMPLATE,
+    RecordedResponse,
+    fold_label,
+    read_responses,
+    read_truth,
+)
 from crowdpilot.sdk.routers import Assignment, OpenAsks, Ordering, Router, Visitor
 from crowdpilot.sdk.simple import Ask, Question, Rest, SimpleController, Vote
 from crowdpilot.sdk.values import (
@@ -142,6 +148,7 @@ __all__ = [
     "Visitor",
     "Vote",
     "Withdraw",
+    "fold_label",
     "format_money",
     "hookimpl",
     "read_responses",

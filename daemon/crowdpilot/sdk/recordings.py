@@ -1,5 +1,7 @@
 """Files of responses (item, worker, label) and of true answers (item, label)."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -26,8 +28,8 @@ def read_responses(
 ) -> list[RecordedResponse]:
     """Read each worker's first response to each question. An empty label is a skip.
 
-    An optional `question` column names the template. Labels that differ only in letter case
-    are one label, spelt the commonest way.
+    An optional `question` column names the template. Labels that `fold_label` equates are one
+    label, spelt the commonest way.
     """
     responses: dict[tuple[str, str, str], RecordedResponse] = {}
     for line, (item, named, worker, label) in _named_rows(path, "worker", "label"):
@@ -38,10 +40,10 @@ def read_responses(
     if not any(response.label for response in responses.values()):
         raise InputError(f"{path}: every label is empty. Fill in the 'label' column.")
     spellings = Counter(response.label for response in responses.values())
-    usual = {label.casefold(): label for label, _ in reversed(spellings.most_common())}
+    usual = {fold_label(label): label for label, _ in reversed(spellings.most_common())}
     if len(usual) == len(spellings):
         return list(responses.values())
-    return [each._replace(label=usual[each.label.casefold()]) for each in responses.values()]
+    return [each._replace(label=usual[fold_label(each.label)]) for each in responses.values()]
 
 
 def read_truth(path: Path, template: str = DEFAULT_TEMPLATE) -> dict[tuple[str, str], str]:
@@ -53,6 +55,12 @@ def read_truth(path: Path, template: str = DEFAULT_TEMPLATE) -> dict[tuple[str, 
                 f"{path}, line {line}: item {item!r} has two different labels. Keep one."
             )
     return truth
+
+
+def fold_label(label: str) -> str:
+    """Equate "Yes" with "yes" and "1.0" with "1". A lone letter's case may be data."""
+    label = unicodedata.normalize("NFC", " ".join(label.split()))
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label.casefold()) if len(label) > 1 else label
 
 
 def check_key(key: str, what: str, path: Path, line: int) -> None:

@@ -44,6 +44,7 @@ class Closure(StrEnum):
 
     UNFILLABLE = "nobody is left to answer it"
     SKIPPED = "too many workers skipped it"
+    BLANK = "its item has nothing to show"
     REMOVED = "it was removed from the campaign"
 
 

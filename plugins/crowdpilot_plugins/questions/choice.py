@@ -3,7 +3,7 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field, JsonValue, StringConstraints, field_validator
 
-from crowdpilot.sdk import Cells, Form, InvalidResponseError, QuestionKind, suggest
+from crowdpilot.sdk import Cells, Form, InvalidResponseError, QuestionKind, fold_label, suggest
 
 MAX_OPTIONS = 1000
 
@@ -23,7 +23,7 @@ class Choice(QuestionKind):
     @field_validator("options")
     @classmethod
     def _are_distinct(cls, options: tuple[str, ...]) -> tuple[str, ...]:
-        if len({option.casefold() for option in options}) < len(options):
+        if len({fold_label(option) for option in options}) < len(options):
             raise ValueError("two options are the same; remove one")
         return options
 
@@ -35,9 +35,10 @@ class Choice(QuestionKind):
         return self._form
 
     def parse(self, submitted: JsonValue, cells: Cells) -> JsonValue:
-        text = str(submitted).strip()
+        if (text := str(submitted)) in self.options:
+            return text
         try:
-            return self._by_folded_text[text.casefold()]
+            return self._by_folded_text[fold_label(text)]
         except KeyError:
             raise InvalidResponseError(
                 f"{text!r:.80} is not one of the options. {suggest(text, self.options)}"
@@ -49,4 +50,4 @@ class Choice(QuestionKind):
 
     @cached_property
     def _by_folded_text(self) -> dict[str, str]:
-        return {option.casefold(): option for option in self.options}
+        return {fold_label(option): option for option in self.options}

@@ -1,0 +1,87 @@
+"""The manual names everything that exists, and its examples run."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+from crowdpilot import Workspace, host
+from crowdpilot.campaign import spec
+from crowdpilot.cli import app
+from crowdpilot.sdk.hooks import Hooks
+from crowdpilot_adapters.mock.faults import Faults
+from tests.support import cli
+
+ROOT = Path(__file__).parents[2]
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def blocks(name, language):
+    return re.findall(rf"```{language}\n(.*?)```", page(name), re.DOTALL)
+
+
+def unmentioned(names, text):
+    return [name for name in names if not re.search(rf"`\[*{re.escape(name)}\b", text)]
+
+
+def test_every_plugin_and_option_is_in_the_catalogue():
+    plugins, kinds = host.Host(), {kind.name: kind for kind in host.KINDS}
+    names = list(Faults.model_fields)
+    for each in plugins.catalogue():
+        names += [each["name"], *plugins.find(kinds[each["kind"]], each["name"], "").model_fields]
+    assert unmentioned(names, page("docs/catalogue.md")) == []
+
+
+def test_every_key_command_and_hook_is_documented():
+    sections = spec.Spec, spec.QuestionSpec, spec.MarketSpec, spec.Limits, spec.GoalSpec
+    keys = [key for section in sections for key in section.model_fields]
+    assert unmentioned(keys, page("docs/campaign-file.md")) == []
+    assert unmentioned(typer.main.get_command(app).commands, page("docs/commands.md")) == []
+    assert (
+        unmentioned([name for name in vars(Hooks) if name[0] != "_"], page("docs/plugins.md")) == []
+    )
+
+
+@pytest.mark.parametrize(
+    "path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda it: it.name
+)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page(path)):
+        headings = re.findall(
+            r"^#+ (.*)", page(path.parent / target if target else path), re.MULTILINE
+        )
+        assert anchor in [
+            "",
+            *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings),
+        ]
+
+
+def test_the_readmes_commands_and_campaign_file_work(tmp_path):
+    lines = [line for block in blocks("README.md", "sh") for line in block.splitlines()]
+    for line in filter(lambda each: each.startswith("crowdpilot"), lines):
+        cli(*shlex.split(line, comments=True)[1:])
+    assert (tmp_path / "results/answers.csv").exists()
+    (tmp_path / "reviews/readme.toml").write_text(blocks("README.md", "toml")[0])
+    with Workspace(f"sqlite:///{tmp_path}/readme.db") as workspace:
+        assert workspace.load("reviews/readme.toml").status().budget_cents == 15000
+
+
+def test_the_python_example_runs(tmp_path):
+    cli("init", "reviews")
+    exec(blocks("docs/python.md", "python")[0], {})
+    assert (tmp_path / "results/answers.csv").exists()
+
+
+def test_the_examples_run():
+    assert "12 of 12 questions" in cli("run", ROOT / "examples/tickets/campaign.toml").stdout
+    output = subprocess.check_output(
+        [sys.executable, ROOT / "examples/own_controller.py"], text=True
+    )
+    assert re.fullmatch(r"\d{3} responses, \d+% right\n", output)
