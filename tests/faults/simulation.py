@@ -122,7 +122,7 @@ class Simulation:
             status = self.requester.status()
             if status.busy:
                 self._meddle(status)
-            elif status.state in ("done", "cancelled"):
+            elif status.state in ("done", "cancelled") and not status.stuck:
                 self.witness.check_the_end()
                 return status
             else:
@@ -179,17 +179,16 @@ class Simulation:
 
     def _help(self, status):
         """Do what the status tells a requester to do. Nothing else may need one."""
-        assert status.stuck or status.reason.startswith(
-            ("The requester", "The fate", "Workers are owed")
-        ), status
+        expected = "The requester", "request(s)", "Workers are owed", "usable response"
+        assert status.stuck or any(each in status.reason for each in expected), status
         on_market = self.witness.keys_on_market()
         for request in status.stuck:
             if request.state == "owed":
                 cents = status.budget_cents + status.owed_cents
                 self.requester.set_limits(budget=sdk.format_money(cents))
-            else:
+            elif request.state == "in doubt":
                 self.requester.settle(request.key, happened=request.key in on_market)
-        if status.state == "paused":
+        if status.state in ("paused", "done"):
             self.requester.resume()
         else:
             self.requester.cancel()

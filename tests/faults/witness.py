@@ -156,7 +156,7 @@ class Witness:
         said = Counter(
             (key, each.worker, json.dumps(value))
             for each in work.values()
-            for key, value in each.answers.items()
+            for key, value in (each.answers or {}).items()
         )
         require(said == Counter(tuple(row[:3]) for row in self.responses()), "a lost response")
 

@@ -157,3 +157,11 @@ def test_an_item_with_nothing_to_show_is_not_asked_until_it_is_filled_in(project
     assert "nothing to show" in campaign.explain("2")[0].outcome
     project.items([["text", "note"], ["A", ""], ["B", "only a note"]])
     assert [each.responses for each in project.run().results().answers] == [2, 2]
+
+
+def test_an_imported_response_cannot_quietly_change(project):
+    write_csv(project.folder / "earlier.csv", [["item", "worker", "label"], ["i0", "a", "yes"]])
+    project.load(earlier_responses="earlier.csv")
+    write_csv(project.folder / "earlier.csv", [["item", "worker", "label"], ["i0", "a", "no"]])
+    with pytest.raises(InputError, match='line 2: this response was imported as "yes"'):
+        project.load()

@@ -221,3 +221,28 @@ def test_the_audit_notices_a_charge_that_only_the_market_knows(project):
     assert campaign.audit().problems == [
         f"The ledger lacks a charge of 24 cents for {work.worker}."
     ]
+
+
+def test_setting_a_limit_to_what_it_is_changes_nothing(project):
+    campaign = project.run(limits={"budget": "0.48"})
+    campaign.set_limits(budget="0.48")
+    assert campaign.status().state == "done"
+
+
+@pytest.mark.parametrize("controller", ["fixed", "j-of-k"])
+def test_a_short_budget_answers_every_item_before_any_twice(local, controller):
+    campaign = local.run(controller=controller, limits={"budget": "0.96"})
+    assert {each.responses for each in campaign.results().answers} == {1}
+
+
+def test_postings_that_nobody_finishes_pause_the_campaign(local):
+    status = local.run(market={"time_allowed": "1s", "lifetime": "1h", "spammers": 0}).status()
+    assert (status.state, status.reserved_cents) == ("paused", 0)
+    assert "whole lifetime" in status.reason
+
+
+def test_pages_that_bring_nothing_pause_the_campaign_early(local):
+    local.items(500)
+    status = local.run(market={"skips": 1, "spammers": 0}, limits={"budget": "500.00"}).status()
+    assert (status.state, "no usable response" in status.reason) == ("paused", True)
+    assert status.spent_cents < 40 * 24

@@ -106,3 +106,13 @@ def test_two_plugins_of_one_name_are_refused(local):
     local.install(fixed=Fixed)
     with pytest.raises(InputError, match="several packages offer the controller 'fixed'"):
         local.load(controller="fixed")
+
+
+@pytest.mark.parametrize(
+    ("limits", "message"),
+    [({"budget": "0.20"}, "one page costs 0.24"), ({"deadline": "2020-01-01"}, "has passed")],
+)
+def test_a_campaign_that_could_buy_nothing_is_refused(local, limits, message):
+    for attempt in (local.workspace().check, local.workspace().load):
+        with pytest.raises(InputError, match=message):
+            attempt(local.write(limits=limits))

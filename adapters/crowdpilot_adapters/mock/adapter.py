@@ -29,7 +29,10 @@ class Mock(sdk.Adapter, CrowdOptions):
     def abilities(self) -> sdk.Abilities:
         hosted = self.mode == "hosted"
         return sdk.Abilities(
-            hosted=hosted, extends=hosted, batch_size=2000 if self.deduplicates else 1
+            hosted=hosted,
+            extends=hosted,
+            simulated=True,
+            batch_size=2000 if self.deduplicates else 1,
         )
 
     @property

@@ -35,7 +35,7 @@ class Turn:
             place=self.place,
             worker=self.worker,
             posting=self.posting,
-            answers=self.answers or {},
+            answers=self.answers,
             submitted_at=ends_at,
             seconds=ends_at - self.started_at,
         )

@@ -25,6 +25,7 @@ class Replay(sdk.Adapter):
         return sdk.Abilities(
             hosted=hosted,
             walk_in=hosted,
+            simulated=True,
             max_page_size=VISIT_QUESTIONS if hosted else 1,
             batch_size=2000,
         )
@@ -49,9 +50,14 @@ class Replay(sdk.Adapter):
                 templates[each.template].parse(each.label, items[each.item])
             except sdk.InvalidResponseError as error:
                 raise sdk.InputError(f"{self.responses}, line {each.line}: {error}") from None
-        if self.truth and not any(item in items for item, _ in recording.truth):
+        said = {sdk.fold_label(label) for label in {each.label for each in usable}}
+        known = {
+            sdk.fold_label(label) for (item, _), label in recording.truth.items() if item in items
+        }
+        if self.truth and known.isdisjoint(said):
             raise sdk.InputError(
-                f"{self.truth}: none of its items is in the campaign. Check its 'item' column."
+                f"{self.truth}: none of its rows has an item and a label that the responses use. "
+                "Spell them the same in both files."
             )
 
     def connect(self, context: sdk.MarketContext) -> sdk.Market:

@@ -1,5 +1,6 @@
 """A database of campaigns."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -51,6 +52,7 @@ class Workspace:
         """Raise what `load` would raise, but store nothing."""
         draft = read_draft(self.plugins, Path(file))
         if draft.lineup.spec.name not in self._names():
+            loading.refuse_futile(draft, time.time())
             return Check(draft, None)
         return Check(draft, loading.load(self.engine, draft, rehearse=True)[1])
 

@@ -72,7 +72,7 @@ class PluginChoice(_OpenSection):
 
 class QuestionSpec(_OpenSection):
     kind: str = "choice"
-    name: Name | None = None
+    name: Annotated[str, Field(min_length=1, max_length=500)] | None = None
     aggregator: PluginChoice | None = None
 
 

@@ -140,7 +140,7 @@ def _show_stuck(status: Status) -> None:
         say(f"  {each.state.capitalize()}: {each.description} Key: {each.key}", "yellow")
     if len(status.stuck) > _MOST_LISTED:
         say(f"  `status --json` lists all {len(status.stuck):,}.")
-    if any(each.state == "in doubt" for each in status.stuck):
+    if any(each.state != "owed" for each in status.stuck):
         say(
             "  Look for each on the market, then: crowdpilot settle NAME KEY --happened (or "
             "--resend)"
@@ -246,6 +246,7 @@ def show_check(check: Check) -> None:
             "Market": f"{spec.market.adapter}. {lineup.adapter.crowd_note or ''}",
             "A page": cents and f"{offer.page_size} questions for {money(cents)}, fees included",
             "The budget buys": cents
+            and check.changes is None
             and f"{affordable:,} responses, or {affordable / questions:.2f} a question",
         }
     )

@@ -45,9 +45,12 @@ def run(
     with crowdpilot.Workspace() as workspace:
         campaign = workspace.load(file)
         display.show_changes(campaign.changes)
+        before = campaign.status()
         with display.progress() as watch:
             summary = campaign.run(pilot=pilot, out=out, watch=watch)
     display.show_summary(summary, out)
+    if pilot and summary.succeeded and summary.status.responses == before.responses:
+        display.say(f"The first {pilot} items needed nothing more. To try new ones, raise --pilot.")
     raise typer.Exit(0 if summary.succeeded else 1)
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
-from crowdpilot.loop.tally import ITS_ITEM
+from crowdpilot.loop.tally import ITS_ITEM, cells_of
 from crowdpilot.store.tables import items, questions, responses
 from crowdpilot.store.view import THIS_STAGE, View
 
@@ -97,7 +97,7 @@ def _question_problem(view: View, old: Lineup, new: Lineup) -> str | None:
             )
     for name, encoded, cells, own_cells in view.rows(_VALUES_IN_USE):
         value = pydantic_core.from_json(encoded)
-        if not _still_reads(new.templates[name].kind, value, {**cells, **(own_cells or {})}):
+        if not _still_reads(new.templates[name].kind, value, cells_of(cells, own_cells)):
             return (
                 f"workers have answered {encoded} to question {name!r}, so that option must stay."
             )

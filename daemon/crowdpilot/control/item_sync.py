@@ -9,8 +9,9 @@ from crowdpilot import sdk
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.control.edits import IN_USE
 from crowdpilot.loop import additions
+from crowdpilot.loop.board import REMOVED_ITEMS
 from crowdpilot.store import bulk, keys
-from crowdpilot.store.tables import Closure, items, questions
+from crowdpilot.store.tables import Closure, items, pages, questions, submissions
 from crowdpilot.store.view import THIS_STAGE, Change
 
 _STORED = sa.select(*items.c["key", "number", "position", "removed", "cells"]).where(
@@ -20,13 +21,24 @@ _ITEMS_IN_USE = sa.select(questions.c.item).where(IN_USE).distinct()
 _OWN_QUESTIONS = sa.select(questions.c.item, questions.c.template).where(
     questions.c.stage_id == THIS_STAGE, questions.c.label == ""
 )
-_REMOVED_ITEMS = sa.select(items.c.number).where(items.c.stage_id == THIS_STAGE, items.c.removed)
+#: A lapsed page can still be handed in.
+_PAGES_OUT = sa.select(pages.c.question_keys).where(
+    pages.c.stage_id == THIS_STAGE,
+    pages.c.worker.is_not(None),
+    ~sa.exists().where(submissions.c.key == pages.c.key, submissions.c.answered),
+)
+_ITEMS_OF = sa.select(questions.c.item).where(
+    questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.key)
+)
 
 
 def sync(change: Change, draft: Draft, shown_before: Collection[str]) -> list[str]:
     """Return what changed. An item that workers have seen must stay as they saw it."""
     stored = {row.key: row for row in change.rows(_STORED)}
-    in_use = set(change.execute(_ITEMS_IN_USE).scalars())
+    in_hand = {key for page in change.execute(_PAGES_OUT).scalars() for key in page}
+    in_use = {
+        row.item for row in change.rows(_ITEMS_IN_USE) + change.rows_among(_ITEMS_OF, in_hand)
+    }
     added: list[dict[str, object]] = []
     rewritten: list[dict[str, object]] = []
     edited = 0
@@ -86,7 +98,7 @@ def _sync_questions(change: Change, draft: Draft, kept: dict[str, int]) -> None:
         if (number, name) not in existing
     ]
     additions.add_questions(change, missing)
-    is_removed = questions.c.item.in_(_REMOVED_ITEMS) | questions.c.template.not_in(
+    is_removed = questions.c.item.in_(REMOVED_ITEMS) | questions.c.template.not_in(
         list(draft.lineup.templates)
     )
     update = questions.update().where(questions.c.stage_id == THIS_STAGE)

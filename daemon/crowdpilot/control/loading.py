@@ -9,11 +9,27 @@ from crowdpilot import sdk
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.control import edits, item_sync, steering
 from crowdpilot.loop import postings
+from crowdpilot.loop.board import encode_value
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.tally import Tally
 from crowdpilot.store import keys
-from crowdpilot.store.tables import State, campaigns, revisions, stages
-from crowdpilot.store.view import Change
+from crowdpilot.store.tables import (
+    State,
+    campaigns,
+    questions,
+    responses,
+    revisions,
+    stages,
+    workers,
+)
+from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change
+
+_IMPORTED = sa.select(questions.c.key, workers.c.key, responses.c.value).where(
+    responses.c.stage_id == THIS_STAGE,
+    responses.c.submission.is_(None),
+    (questions.c.stage_id == THIS_STAGE) & (questions.c.number == responses.c.question),
+    (workers.c.campaign_id == THIS_CAMPAIGN) & (workers.c.number == responses.c.worker),
+)
 
 
 class _RehearsalOverError(Exception):
@@ -42,8 +58,23 @@ def load(engine: Engine, draft: Draft, *, rehearse: bool = False) -> tuple[int, 
     return campaign_id, changes
 
 
+def refuse_futile(draft: Draft, now: float) -> None:
+    """Refuse a new campaign that would end at once with no answers."""
+    lineup, limits = draft.lineup, draft.lineup.spec.limits
+    _, deadline = limits.columns(since=now)["deadline"]
+    if deadline is not None and deadline <= now:
+        raise sdk.InputError(f"{lineup.source}: the deadline has passed. Choose a later one.")
+    cents = lineup.adapter.quote_place(lineup.offer, 1)
+    if cents > (limits.budget or 0) and not draft.earlier_responses:
+        raise sdk.InputError(
+            f"{lineup.source}: one page costs {sdk.format_money(cents)} with its fee, which is "
+            "more than the budget. Raise the budget."
+        )
+
+
 def _create(engine: Engine, connection: sa.Connection, draft: Draft) -> tuple[int, list[str]]:
     spec, now = draft.lineup.spec, engine.wall()
+    refuse_futile(draft, now)
     values = {
         "uuid": uuid.uuid4().hex,
         "name": spec.name,
@@ -87,7 +118,16 @@ def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
         steering.apply_limits(engine, change, dict(v for k, v in after.items() if v != before[k]))
     if imported := _import_responses(engine, change, draft):
         steering.note_edit(change)
-    return changes + imported
+    return changes + imported + _overruled_limits(change, draft)
+
+
+def _overruled_limits(change: Change, draft: Draft) -> list[str]:
+    in_file = draft.lineup.spec.limits.columns(since=change.campaign.started_at)
+    return [
+        f"limits.{key}: the value set by `crowdpilot limits` stands, not the file's."
+        for key, (column, value) in in_file.items()
+        if getattr(change.campaign, column) != value
+    ]
 
 
 def _store_revision(change: Change, draft: Draft, number: int, wording: int) -> None:
@@ -107,6 +147,15 @@ def _import_responses(engine: Engine, change: Change, draft: Draft) -> list[str]
     if not earlier:
         return []
     fields = [keys.question_key(each.item, each.template) for each in earlier]
+    stored = {(field, worker): value for field, worker, value in change.rows(_IMPORTED)}
+    for field, each in zip(fields, earlier, strict=True):
+        if before := stored.get((field, each.worker)):
+            kind = draft.lineup.template(each.template).kind
+            if before != encode_value(kind.parse(each.label, draft.items[each.item])):
+                raise sdk.InputError(
+                    f"{draft.lineup.spec.earlier_responses}, line {each.line}: this response was "
+                    f"imported as {before}, and responses cannot change. {edits.START_AFRESH}"
+                )
     tally = Tally(change, engine.runtime(change), fields, (each.worker for each in earlier))
     added = sum(
         tally.add_earlier(field, each.worker, each.label)

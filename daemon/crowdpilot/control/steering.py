@@ -86,7 +86,10 @@ def set_limits(engine: Engine, campaign_id: int, given: Mapping[str, object]) ->
     limits = validate(Limits, given, "limits")
     with steer(engine, campaign_id) as change:
         columns = limits.columns(since=change.now)
-        apply_limits(engine, change, dict(columns[name] for name in given))
+        values = dict(columns[name] for name in given)
+        values = {name: it for name, it in values.items() if it != getattr(change.campaign, name)}
+        if values:
+            apply_limits(engine, change, values)
         if change.campaign.busy:
             lease.nudge(change, engine.wall())
 
@@ -123,7 +126,7 @@ def apply_limits(engine: Engine, change: Change, values: Mapping[str, float | No
 
 def note_edit(change: Change) -> None:
     """Have the controller look at everything again. A finished campaign may have more to do."""
-    change.set_campaign(edits=change.campaign.edits + 1, crowd_gone=False)
+    change.set_campaign(edits=change.campaign.edits + 1, crowd_gone=False, fruitless=0)
     if change.campaign.state == State.DONE:
         change.enter(State.PAUSED, "It was changed after it finished.")
 
@@ -134,19 +137,15 @@ def settle(engine: Engine, campaign_id: int, key: str, *, happened: bool) -> Non
         doubtful = {row.key: row for row in outbox.stuck(change) if row.state != IntentState.OWED}
         if key not in doubtful:
             raise sdk.InputError(
-                f"No request in doubt has the key {key!r}. `crowdpilot status` lists them."
+                f"No request that needs you has the key {key!r}. `crowdpilot status` lists them."
             )
         row = doubtful[key]
         if happened:
-            act.settle(change, [row], {key: sdk.Done(row.cents)})
+            act.settle(change, [row], {key: sdk.Done()})
         else:
-            fresh = {
-                "state": IntentState.PENDING.value,
-                "doubted": False,
-                "lookups": 0,
-                "next_try_at": 0,
-            }
-            change.update(intents, [{"id": row.id, **fresh}])
+            fresh = {"doubted": False, "attempts": 0, "lookups": 0, "next_try_at": 0}
+            change.update(intents, [{"id": row.id, "state": IntentState.PENDING.value, **fresh}])
+            postings.drop_unsent(change, [row.subject] if row.subject else [])
         lease.nudge(change, engine.wall())
 
 
@@ -169,5 +168,5 @@ def _go_on(engine: Engine, change: Change) -> None:
 def _retry_stuck(engine: Engine, change: Change) -> None:
     refused = _UNSETTLED.where(intents.c.state == IntentState.REFUSED.value)
     change.execute(refused.values(state=IntentState.PENDING.value))
-    change.execute(_UNSETTLED.values(next_try_at=0))
+    change.execute(_UNSETTLED.values(next_try_at=0, attempts=0))
     lease.nudge(change, engine.wall())

@@ -5,13 +5,13 @@ one of unknown fate is sent again only if the adapter calls that harmless. Other
 doubt, its money held, until it is found or the requester settles it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.loop import postings
-from crowdpilot.loop.blame import blaming
+from crowdpilot.loop.blame import PluginError, blaming
 from crowdpilot.loop.turn import Turn
 from crowdpilot.store import bulk, ledger, outbox, tables
 from crowdpilot.store.tables import IntentState, intents
@@ -19,8 +19,12 @@ from crowdpilot.store.view import Change
 
 #: After this long on a slow market, go and collect before sending more.
 _MOST_SECONDS = 20
+_MOST_FAILURES = 3
+_ATTEMPTS_IN_COMPANY = 3
 _MOST_LOOKUPS = 1000
 _LONGEST_WAIT_SECONDS = 600
+
+_Method = Callable[[Sequence[sdk.Intent]], Mapping[str, sdk.Outcome]]
 
 _earlier = intents.alias("earlier")
 _DUE = outbox.UNSETTLED.where(intents.c.next_try_at <= sa.bindparam("now")).limit(
@@ -38,62 +42,74 @@ _READY = _DUE.where(
 _BY_ID = outbox.UNSETTLED.where(bulk.among(intents.c.id))
 
 
-def act(turn: Turn) -> bool:
-    """Return whether anything was sent or looked up."""
-    acted = _look_up(turn)
+def act(turn: Turn) -> tuple[bool, str]:
+    """Return whether anything was sent or looked up, and any passing trouble with the market."""
+    caller = _Caller(turn)
+    acted = _look_up(turn, caller)
     wall = turn.runtime.engine.wall
     stop_at = wall() + _MOST_SECONDS
-    while wall() < stop_at and _send_batch(turn):
+    while wall() < stop_at and caller.failures < _MOST_FAILURES and _send_batch(turn, caller):
         acted = True
-    return acted
+    return acted, caller.trouble
 
 
-def _look_up(turn: Turn) -> bool:
+class _Caller:
+    """Turns a call that raises into one with no outcomes, so that it holds up no other intent."""
+
+    def __init__(self, turn: Turn) -> None:
+        self._turn = turn
+        self.failures = 0
+        self.trouble = ""
+
+    def call(self, method: _Method, batch: Sequence[sdk.Intent]) -> Mapping[str, sdk.Outcome]:
+        try:
+            with blaming("market adapter"):
+                return dict(method(batch))
+        except sdk.MarketUnavailableError as error:
+            self.trouble = str(error) or "The market is unavailable."
+        except PluginError as error:
+            with self._turn.change(despite_edits=True) as change:
+                change.pause(str(error))
+        self.failures += 1
+        return {}
+
+
+def _is_harmless(turn: Turn, row: tables.Intent, intent: sdk.Intent) -> bool:
+    with blaming("market adapter"):
+        return turn.runtime.market.repeat_is_harmless(intent, turn.now - (row.first_sent_at or 0))
+
+
+def _look_up(turn: Turn, caller: _Caller) -> bool:
     with turn.view() as view:
         rows = view.rows(_IN_DOUBT, now=turn.now, most=_MOST_LOOKUPS)
     if not rows:
         return False
-    market, doubtful = turn.runtime.market, [outbox.decode(row) for row in rows]
-    with blaming("market adapter"):
-        found = market.find(doubtful)
-        harmless = {
-            intent.key
-            for intent, row in zip(doubtful, rows, strict=True)
-            if market.repeat_is_harmless(intent, turn.now - row.first_sent_at)
-        }
-    done = {key: outcome for key, outcome in found.items() if isinstance(outcome, sdk.Done)}
+    doubtful = [outbox.decode(row) for row in rows]
+    found = caller.call(lambda batch: turn.runtime.market.find(batch), doubtful)
+    harmless = {
+        row.key
+        for row, intent in zip(rows, doubtful, strict=True)
+        if _is_harmless(turn, row, intent)
+    }
     with turn.change(despite_edits=True) as change:
-        rows = _still_sent(change, rows)
-        settle(change, [row for row in rows if row.key in done], done)
-        for row in rows:
-            if row.key in harmless and row.key not in done:
+        for row in _settle_done(change, rows, found):
+            if row.key in harmless:
                 change.update(
                     intents, [{"id": row.id, "state": IntentState.PENDING.value, "doubted": True}]
                 )
-            elif row.key not in done:
-                _wait(
-                    change,
-                    row,
-                    IntentState.SENT,
-                    "The market shows no sign of it.",
-                    lookups=row.lookups + 1,
-                )
+            else:
+                note = "The market shows no sign of it."
+                _wait(change, row, IntentState.SENT, note, lookups=row.lookups + 1)
     return True
 
 
-def _send_batch(turn: Turn) -> bool:
-    market = turn.runtime.market
+def _send_batch(turn: Turn, caller: _Caller) -> bool:
+    with blaming("market adapter"):
+        market = turn.runtime.market
     with turn.change() as change:
-        rows = change.rows(_READY, now=turn.now, most=turn.runtime.lineup.abilities.batch_size)
-        batch = [outbox.decode(row) for row in rows]
-        # A repeat that was harmless when it was queued may have outlived the market's memory.
-        with blaming("market adapter"):
-            lapsed = {
-                row.key
-                for row, intent in zip(rows, batch, strict=True)
-                if row.doubted
-                and not market.repeat_is_harmless(intent, turn.now - row.first_sent_at)
-            }
+        ready = change.rows(_READY, now=turn.now, most=turn.runtime.lineup.abilities.batch_size)
+        # One that keeps failing goes alone, in case it is what breaks its batch.
+        rows = [row for row in ready if row.attempts < _ATTEMPTS_IN_COMPANY] or ready[:1]
         marks = (
             {
                 "id": row.id,
@@ -106,24 +122,33 @@ def _send_batch(turn: Turn) -> bool:
         change.update(intents, marks)
     if not rows:
         return False
-    with blaming("market adapter"):
-        outcomes = market.perform([intent for intent in batch if intent.key not in lapsed])
+    # A repeat that was harmless when it was queued may have outlived the market's memory.
+    batch = [
+        intent
+        for row, intent in zip(rows, map(outbox.decode, rows), strict=True)
+        if not row.doubted or _is_harmless(turn, row, intent)
+    ]
+    outcomes = caller.call(market.perform, batch)
     with turn.change(despite_edits=True) as change:
-        _store_outcomes(change, _still_sent(change, rows), outcomes)
+        _store_failures(change, _settle_done(change, rows, outcomes), outcomes)
     return True
 
 
-def _still_sent(change: Change, rows: Sequence[tables.Intent]) -> list[tables.Intent]:
-    """Read them again: the requester may have settled one meanwhile."""
+def _settle_done(
+    change: Change, rows: Sequence[tables.Intent], outcomes: Mapping[str, sdk.Outcome]
+) -> list[tables.Intent]:
+    """Settle those that took effect, and return the rest."""
+    # Read them again: the requester may have settled one meanwhile.
     fresh = change.rows_among(_BY_ID, [row.id for row in rows])
-    return [row for row in fresh if row.state == IntentState.SENT]
+    sent = [row for row in fresh if row.state == IntentState.SENT]
+    done = {key: outcome for key, outcome in outcomes.items() if isinstance(outcome, sdk.Done)}
+    settle(change, [row for row in sent if row.key in done], done)
+    return [row for row in sent if row.key not in done]
 
 
-def _store_outcomes(
+def _store_failures(
     change: Change, rows: Sequence[tables.Intent], outcomes: Mapping[str, sdk.Outcome]
 ) -> None:
-    done = {key: outcome for key, outcome in outcomes.items() if isinstance(outcome, sdk.Done)}
-    settle(change, [row for row in rows if row.key in done], done)
     for row in rows:
         match outcomes.get(row.key):
             case None:
@@ -142,7 +167,7 @@ def settle(change: Change, rows: Sequence[tables.Intent], done: Mapping[str, sdk
     charges = []
     for row in rows:
         if row.kind == "pay" and isinstance(payment := outbox.decode(row), sdk.Pay):
-            cents = done[row.key].charged_cents
+            cents = done[row.key].charged_cents or row.cents
             kind = "reward" if payment.bonus_for is None else "bonus"
             fee = cents - payment.cents
             charges.append(

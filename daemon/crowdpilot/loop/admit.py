@@ -27,6 +27,11 @@ _HOLD = (
     )
     .values(pending=questions.c.pending + _SLOTS)
 )
+_TAKE_PLACE = (
+    postings.update()
+    .where(postings.c.key == sa.bindparam("posting"), postings.c.taken < postings.c.places)
+    .values(taken=postings.c.taken + 1)
+)
 _OWED = outbox.UNSETTLED.where(intents.c.state == IntentState.OWED.value)
 
 
@@ -74,6 +79,12 @@ def admit_extension(change: Change, posting: tables.Posting, extend: sdk.Extend)
     change.update(postings, [{"key": posting.key, "places": extend.places, "reserved_cents": held}])
     outbox.add(change, [(extend, 0)])
     change.announce("posted", places=extend.places - posting.places)
+
+
+def admit_visitor(change: Change, posting: str) -> None:
+    """Use one of a hosted posting's places, whose money is reserved."""
+    if not change.execute(_TAKE_PLACE, posting=posting).rowcount:
+        raise LimitError("a page would be served with no place behind it")
 
 
 def admit_pages(change: Change, holds: Sequence[Hold], wording: int) -> None:

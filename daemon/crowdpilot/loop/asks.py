@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
-from crowdpilot.loop.tally import ITS_ITEM
+from crowdpilot.loop.tally import ITS_ITEM, cells_of
 from crowdpilot.store import bulk
 from crowdpilot.store.tables import ASK_IS_OPEN, State, items, questions
 from crowdpilot.store.view import THIS_STAGE, Change, View
@@ -92,7 +92,7 @@ def build_pages(
     wanted = {key for each in keys_by_page.values() for key in each}
     built = {}
     for key, template, own_cells, item, item_cells in view.rows_among(_CONTENT, wanted):
-        kind, cells = lineup.template(template).kind, {**item_cells, **(own_cells or {})}
+        kind, cells = lineup.template(template).kind, cells_of(item_cells, own_cells)
         shown = {column: cells.get(column, "") for column in kind.show}
         built[key] = sdk.PageQuestion(key, item, template, shown, kind.form(cells))
     return {

@@ -4,6 +4,7 @@ Questions and responses are only ever added, so catching up reads just the new r
 """
 
 import io
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -41,7 +42,7 @@ _NEW_WORKERS = (
     .where(workers.c.campaign_id == THIS_CAMPAIGN, workers.c.number >= _FROM)
     .order_by(workers.c.number)
 )
-_REMOVED_ITEMS = sa.select(items.c.number).where(items.c.stage_id == THIS_STAGE, items.c.removed)
+REMOVED_ITEMS = sa.select(items.c.number).where(items.c.stage_id == THIS_STAGE, items.c.removed)
 _FIT_SIZES = sa.select(fits.c.template, fits.c.responses).where(
     fits.c.stage_id == THIS_STAGE, fits.c.revision == sa.bindparam("revision")
 )
@@ -52,8 +53,12 @@ _FIT = sa.select(fits.c.parameters).where(
 CellReader = Callable[[sdk.IntArray], Sequence[sdk.Cells]]
 
 
+_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+
+
 def encode_value(value: JsonValue) -> str:
-    return pydantic_core.to_json(value).decode()
+    """One text for equal values, and one that can be stored: half an emoji becomes "?"."""
+    return _ENCODER.encode(value).encode(errors="replace").decode()
 
 
 @dataclass(eq=False)
@@ -183,7 +188,7 @@ class Board:
 
     def _add_questions(self, view: View) -> None:
         if self._removed_items is None:
-            self._removed_items = set(view.execute(_REMOVED_ITEMS).scalars())
+            self._removed_items = set(view.execute(REMOVED_ITEMS).scalars())
         known, total = len(self.topic_of), view.stage.questions
         rows = view.rows(_NEW_QUESTIONS, first=known) if total > known else []
         index = {topic.name: number for number, topic in enumerate(self.topics)}

@@ -16,6 +16,8 @@ from crowdpilot.store import bulk, keys, outbox, tables
 from crowdpilot.store.tables import pages, submissions
 from crowdpilot.store.view import Change
 
+MOST_FRUITLESS = 25
+
 _STORED = sa.select(submissions.c.key, submissions.c.answered).where(bulk.among(submissions.c.key))
 
 
@@ -24,7 +26,7 @@ def collect(turn: Turn, cursor: JsonValue) -> None:
         news = turn.runtime.market.poll(cursor)
     if not (news.submissions or news.closed or news.crowd_gone or news.cursor != cursor):
         return
-    with turn.change() as change:
+    with turn.change() as change, blaming("market adapter"):
         postings.note_closed(change, news.closed)
         record(change, turn.runtime, news.submissions)
         touched = {each.posting for each in news.submissions if each.posting}
@@ -43,16 +45,20 @@ def record(change: Change, runtime: Runtime, arrived: Sequence[sdk.Submission]) 
     by_key: dict[str, sdk.Submission] = {}
     for each in arrived:
         key = submission_key(runtime, each.place, each.worker)
-        if key not in by_key or not by_key[key].answers:
+        if key not in by_key or by_key[key].answers is None:
             by_key[key] = each
     has_answers = dict(change.rows_among(_STORED, by_key))
     unpaid = {key: each for key, each in by_key.items() if key not in has_answers}
     completed = {
-        key: by_key[key] for key, has in has_answers.items() if by_key[key].answers and not has
+        key: by_key[key]
+        for key, has in has_answers.items()
+        if by_key[key].answers is not None and not has
     }
     if not unpaid and not completed:
         return
-    tally = _count(change, runtime, unpaid | completed)
+    counted_before, fresh = change.campaign.counted, unpaid | completed
+    page_of = _pages_of(change, runtime, fresh)
+    tally = _count(change, runtime, fresh, page_of)
     rows = (
         {
             "key": key,
@@ -61,62 +67,91 @@ def record(change: Change, runtime: Runtime, arrived: Sequence[sdk.Submission]) 
             "worker": tally.members[each.worker].number,
             "submitted_at": each.submitted_at,
             "seconds": each.seconds,
-            "answered": bool(each.answers),
+            "answered": each.answers is not None,
         }
         for key, each in unpaid.items()
     )
     change.insert(submissions, rows)
     change.update(submissions, ({"key": key, "answered": True} for key in completed))
-    _owe(change, runtime, list(unpaid.values()))
+    _owe(change, runtime, unpaid, page_of)
+    _watch_for_waste(
+        change,
+        change.campaign.counted > counted_before,
+        sum(1 for each in unpaid.values() if each.posting),
+    )
     change.announce("collected", submissions=len(unpaid))
 
 
-def _count(change: Change, runtime: Runtime, fresh: Mapping[str, sdk.Submission]) -> Tally:
+def _pages_of(
+    change: Change, runtime: Runtime, fresh: Mapping[str, sdk.Submission]
+) -> dict[str, tables.Page]:
+    """A submission has none if its worker was turned away, or after a restore from a backup."""
     hosted = runtime.lineup.abilities.hosted
-    page_key_of = {key: key if hosted else each.posting or "" for key, each in fresh.items()}
-    rows = change.rows_among(postings.PAGES_BY_KEY, set(page_key_of.values()))
-    found: dict[str, tables.Page] = {
-        row.key: row for row in rows if row.stage_id == change.stage.id
-    }
-    # A page is unknown only after a restore from a backup; its question keys still hold.
+    page_keys = {key: key if hosted else each.posting or "" for key, each in fresh.items()}
+    rows = change.rows_among(postings.PAGES_BY_KEY, set(page_keys.values()))
+    found = {row.key: row for row in rows if row.stage_id == change.stage.id}
+    return {key: found[page] for key, page in page_keys.items() if page in found}
+
+
+def _count(
+    change: Change,
+    runtime: Runtime,
+    fresh: Mapping[str, sdk.Submission],
+    page_of: Mapping[str, tables.Page],
+) -> Tally:
     fields = {
-        key: found[page].question_keys if page in found else list(fresh[key].answers)
-        for key, page in page_key_of.items()
+        key: page_of[key].question_keys if key in page_of else list(each.answers or ())
+        for key, each in fresh.items()
     }
-    tally = Tally(
-        change,
-        runtime,
-        (field for each in fields.values() for field in each),
-        (each.worker for each in fresh.values()),
-    )
-    slots = {key: page.slots for key, page in found.items()}
+    asked = (field for each in fields.values() for field in each)
+    tally = Tally(change, runtime, asked, (each.worker for each in fresh.values()))
+    slots = {page.key: page.slots for page in page_of.values()}
     for key, submission in fresh.items():
-        page = found.get(page_key_of[key])
+        if submission.answers is None and runtime.lineup.abilities.hosted:
+            continue
+        page, answers = page_of.get(key), submission.answers or {}
         if page and slots[page.key]:
             slots[page.key] -= 1
             tally.free_slot(page.question_keys)
-        for field in fields[key]:
-            if field in submission.answers:
-                wording = page.wording if page else None
-                tally.add(field, submission.worker, submission.answers[field], key, wording)
+        tally.members[submission.worker].seen += len(fields[key])
+        for field in filter(answers.__contains__, fields[key]):
+            tally.add(field, submission.worker, answers[field], key, page.wording if page else None)
     tally.write()
     change.update(pages, ({"key": key, "slots": left} for key, left in slots.items()))
     return tally
 
 
-def _owe(change: Change, runtime: Runtime, unpaid: Sequence[sdk.Submission]) -> None:
+def _watch_for_waste(change: Change, any_counted: bool, places: int) -> None:
+    """A broken form would otherwise spend the whole budget on nothing."""
+    if any_counted:
+        change.set_campaign(last_counted_at=change.now, fruitless=0)
+        return
+    change.set_campaign(fruitless=change.campaign.fruitless + places)
+    if change.campaign.fruitless >= MOST_FRUITLESS:
+        change.pause(
+            f"The last {change.campaign.fruitless} pages brought no usable response. "
+            "See uncounted.csv in an export, then resume."
+        )
+
+
+def _owe(
+    change: Change,
+    runtime: Runtime,
+    unpaid: Mapping[str, sdk.Submission],
+    page_of: Mapping[str, tables.Page],
+) -> None:
     """Move each place's reservation from its posting to its payment."""
     lineup = runtime.lineup
-    known = postings.read(change, {each.posting for each in unpaid if each.posting})
-    filled = Counter({key: posting.filled for key, posting in known.items()})
+    known = postings.read(change, {each.posting for each in unpaid.values() if each.posting})
+    filled = Counter(each.posting for each in unpaid.values())
+    pageless = Counter(each.posting for key, each in unpaid.items() if key not in page_of)
     held = {key: posting.reserved_cents for key, posting in known.items()}
     covered: list[tuple[sdk.Intent, int]] = []
-    for each in unpaid:
+    for each in unpaid.values():
         key = keys.payment_key(
             runtime.uuid, lineup.spec.market.adapter, each.place, each.worker, "reward"
         )
         if posting := known.get(each.posting or ""):
-            filled[posting.key] += 1
             reward, cost = posting.offer["reward_cents"], posting.place_cents
         else:
             reward, cost = lineup.offer.reward_cents, lineup.adapter.quote_place(lineup.offer, 1)
@@ -129,7 +164,13 @@ def _owe(change: Change, runtime: Runtime, unpaid: Sequence[sdk.Submission]) -> 
         else:
             admit.admit_payment(change, payment, cost)
     outbox.add(change, covered)
-    change.update(
-        tables.postings,
-        ({"key": key, "filled": filled[key], "reserved_cents": held[key]} for key in known),
+    rows = (
+        {
+            "key": key,
+            "filled": each.filled + filled[key],
+            "taken": each.taken + pageless[key],
+            "reserved_cents": held[key],
+        }
+        for key, each in known.items()
     )
+    change.update(tables.postings, rows)

@@ -12,9 +12,9 @@ from crowdpilot.store import bulk, keys, outbox
 from crowdpilot.store.tables import intents, submissions, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, Change
 
-_ALL = sa.select(
-    workers.c.number, workers.c.key, workers.c.counted, workers.c.excluded, workers.c.kept_out
-).where(workers.c.campaign_id == THIS_CAMPAIGN)
+_ALL = sa.select(*workers.c["number", "key", "counted", "seen", "excluded", "kept_out"]).where(
+    workers.c.campaign_id == THIS_CAMPAIGN
+)
 _SOME = _ALL.where(bulk.among(workers.c.key))
 _KNOWN_INTENTS = sa.select(intents.c.key).where(bulk.among(intents.c.key))
 _LATEST_PLACE = (
@@ -32,6 +32,7 @@ class Member:
     number: int
     key: str
     counted: int = 0
+    seen: int = 0
     excluded: str | None = None
     kept_out: bool = False
 
@@ -64,7 +65,7 @@ def update_exclusions(
     needed = 1 if abilities.hosted else page_size
 
     def must_keep_out(member: Member) -> bool:
-        return member.excluded is not None or (cap is not None and member.counted + needed > cap)
+        return member.excluded is not None or (cap is not None and member.seen + needed > cap)
 
     flipped = [member for member in members if must_keep_out(member) != member.kept_out]
     change.update(workers, ({"number": m.number, "kept_out": not m.kept_out} for m in flipped))

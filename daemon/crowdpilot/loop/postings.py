@@ -60,7 +60,13 @@ def withdraw_unwanted(change: Change) -> None:
 
 def expire(change: Change) -> None:
     """A lapsed page returns its questions at once. Money waits for the market to close."""
-    _withdraw(change, change.rows(_EXPIRED, now=change.now))
+    expired = change.rows(_EXPIRED, now=change.now)
+    _withdraw(change, expired)
+    if any(each.opened_at > change.campaign.last_counted_at for each in expired):
+        change.pause(
+            "No usable response came in a posting's whole lifetime. "
+            "Check the reward, 'time_allowed' and the caps, then resume."
+        )
     _return_questions(change, change.rows(_LAPSED_PAGES, now=change.now))
 
 
@@ -110,24 +116,24 @@ def _note_miss(change: Change, page: tables.Page) -> None:
         change.execute(_GIVE_UP.values(closed=Closure.UNFILLABLE.value), among=page.question_keys)
 
 
+def drop_unsent(change: Change, posting_keys: Collection[str]) -> None:
+    """Forget the places that withdrawn postings never got as far as opening."""
+    withdrawn = {
+        key: each
+        for key, each in read(change, posting_keys).items()
+        if each.state == PostingState.WITHDRAWN
+    }
+    unsent = [each for each in change.rows_among(UNSETTLED_ABOUT, withdrawn) if _is_unsent(each)]
+    outbox.close(change, [each for each in unsent if each.kind == "extend"], IntentState.DROPPED)
+    close(change, [withdrawn[each.key] for each in unsent if each.kind == "post"])
+
+
 def _withdraw(change: Change, open_postings: Sequence[tables.Posting]) -> None:
-    if not open_postings:
-        return
-    unsettled = change.rows_among(UNSETTLED_ABOUT, [each.key for each in open_postings])
-    unsent = {each.key for each in unsettled if _is_unsent(each)}
-    close(change, [each for each in open_postings if each.key in unsent])
-    outbox.close(
-        change,
-        [each for each in unsettled if each.kind == "extend" and _is_unsent(each)],
-        IntentState.DROPPED,
-    )
-    on_market = [each.key for each in open_postings if each.key not in unsent]
-    change.update(
-        postings, ({"key": key, "state": PostingState.WITHDRAWN.value} for key in on_market)
-    )
-    outbox.add(
-        change, ((sdk.Withdraw(keys.random_key(change.campaign.uuid), key), 0) for key in on_market)
-    )
+    if posting_keys := [each.key for each in open_postings]:
+        state, uuid = PostingState.WITHDRAWN.value, change.campaign.uuid
+        change.update(postings, ({"key": key, "state": state} for key in posting_keys))
+        outbox.add(change, ((sdk.Withdraw(keys.random_key(uuid), key), 0) for key in posting_keys))
+        drop_unsent(change, posting_keys)
 
 
 def _is_unsent(intent: tables.Intent) -> bool:

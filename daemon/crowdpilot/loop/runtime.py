@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import sqlalchemy as sa
@@ -103,11 +104,14 @@ class Runtime:
         )
         return self.lineup.adapter.connect(context)
 
+    @property
+    def simulator(self) -> sdk.SimulatedMarket | None:
+        """A live market is not connected to, so a campaign can be stopped during an outage."""
+        return cast(sdk.SimulatedMarket, self.market) if self.lineup.abilities.simulated else None
+
     def now(self) -> float:
         """Read the campaign's clock. A market may keep it in its books, so call this first."""
-        if isinstance(self.market, sdk.SimulatedMarket):
-            return self.market.now()
-        return self.engine.wall()
+        return self.simulator.now() if self.simulator else self.engine.wall()
 
     def rng(self, purpose: str, *moment: int) -> np.random.Generator:
         """A generator that gives the same draws to a step that is run again."""

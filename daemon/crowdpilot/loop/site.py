@@ -85,7 +85,7 @@ def _serve(change: Change, runtime: Runtime, visit: sdk.Visit) -> sdk.Page | sdk
     in_hand = [
         k for page in change.rows(_HELD_BY_WORKER, worker=member.number) for k in page.question_keys
     ]
-    allowance = (change.campaign.responses_per_worker or UNLIMITED) - member.counted - len(in_hand)
+    allowance = (change.campaign.responses_per_worker or UNLIMITED) - member.seen - len(in_hand)
     if allowance <= 0:
         return sdk.NoPage.LIMIT_REACHED
     room = min(offer.page_size, allowance, admit.room_under_total_cap(change.campaign))
@@ -96,7 +96,10 @@ def _serve(change: Change, runtime: Runtime, visit: sdk.Visit) -> sdk.Page | sdk
     if not asks.is_worth_a_page(change, page):
         return sdk.NoPage.NOTHING_LEFT
 
-    hold = admit.Hold(key, page, 1, visit.posting, member.number, change.now + offer.work_seconds)
+    posting = None if runtime.lineup.abilities.walk_in else visit.posting
+    if posting:
+        admit.admit_visitor(change, posting)
+    hold = admit.Hold(key, page, 1, posting, member.number, change.now + offer.work_seconds)
     admit.admit_pages(change, [hold], runtime.wording)
     return _build(change, runtime, key, [ask.key for ask in page])
 
@@ -112,7 +115,7 @@ def _offer_for(change: Change, runtime: Runtime, visit: sdk.Visit) -> sdk.Offer 
     if runtime.lineup.abilities.walk_in:
         return runtime.lineup.offer
     posting = postings.read(change, [visit.posting or ""]).get(visit.posting or "")
-    if posting is None or posting.state == PostingState.CLOSED or posting.filled >= posting.places:
+    if posting is None or posting.state == PostingState.CLOSED or posting.taken >= posting.places:
         return None
     return sdk.Offer(**posting.offer)
 

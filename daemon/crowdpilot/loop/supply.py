@@ -199,19 +199,17 @@ def _supply_hosted(change: Change, runtime: Runtime) -> str | None:
         return None
 
     open_postings = [each for each in change.rows(postings.LIVE) if each.state == PostingState.OPEN]
-    vacant = sum(max(each.places - each.filled, 0) for each in open_postings)
-    plan = _plan(change, runtime, vacant * page_size)
+    vacant = sum(max(each.places - each.taken, 0) for each in open_postings)
+    plan = _plan(change, runtime, vacant * page_size + campaign.pending)
     if plan.responses <= 0:
         return None
     most = min(plan.responses + vacant * page_size, room)
-    demand = campaign.pending + sum(
+    demand = sum(
         ask.wanted - ask.counted - ask.pending
         for ask in change.rows(asks.BEST_ASKS, most=most, **asks.limits_of(change))
     )
     size = plan.offer.page_size
-    places = min(
-        -(-plan.responses // size), -(-min(demand, room + campaign.pending) // size) - vacant
-    )
+    places = min(-(-plan.responses // size), -(-min(demand, room) // size) - vacant)
     if places <= 0:
         return None
     cents = _quote(runtime, plan.offer, places)

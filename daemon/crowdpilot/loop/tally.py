@@ -58,6 +58,11 @@ class _Question:
     item_cells: sdk.Cells
 
 
+def cells_of(item_cells: sdk.Cells, own_cells: sdk.Cells | None) -> sdk.Cells:
+    """What a question is about: its item, with any cells that a workflow laid over it."""
+    return {**item_cells, **own_cells} if own_cells else item_cells
+
+
 def answered_pairs(view: View, question_numbers: Iterable[int]) -> set[tuple[int, int]]:
     """Each (question, worker) that has a response, counted or not."""
     return {(question, worker) for question, worker in view.rows_among(_ANSWERED, question_numbers)}
@@ -116,6 +121,7 @@ class Tally:
         value, flag = self._read(question, raw)
         self._store(question, member, value, flag, None, None)
         self._imported += flag is None
+        member.seen += 1
         return True
 
     def write(self) -> None:
@@ -138,7 +144,9 @@ class Tally:
             ),
         )
         members = list(self.members.values())
-        change.update(workers, ({"number": m.number, "counted": m.counted} for m in members))
+        change.update(
+            workers, ({"number": m.number, "counted": m.counted, "seen": m.seen} for m in members)
+        )
         crowd.update_exclusions(change, self._runtime, members)
 
     def _read(self, question: _Question, raw: JsonValue) -> tuple[JsonValue, Flag | None]:
@@ -146,11 +154,7 @@ class Tally:
             return None, Flag.SKIP
         if question.closed == Closure.REMOVED:
             return raw, Flag.WITHDRAWN
-        cells = (
-            {**question.item_cells, **question.own_cells}
-            if question.own_cells
-            else question.item_cells
-        )
+        cells = cells_of(question.item_cells, question.own_cells)
         try:
             return self._runtime.lineup.template(question.template).kind.parse(raw, cells), None
         except sdk.InvalidResponseError:

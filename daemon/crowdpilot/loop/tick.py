@@ -69,28 +69,30 @@ def _run(turn: Turn, campaign: tables.Campaign) -> None:
         with _contained(turn, findings):
             decide(turn)
         tidy(turn)
-        with _contained(turn, findings):
-            findings.stop = supply(turn)
+        # A posting sent into an outage could only end up in doubt.
+        if not findings.trouble:
+            with _contained(turn, findings):
+                findings.stop = supply(turn)
         with _contained(turn, findings, market=True):
-            findings.acted = act(turn)
+            findings.acted, trouble = act(turn)
+            findings.trouble = findings.trouble or trouble
 
     with turn.change() as change:
         wait_seconds, busy = _conclude(change, turn, findings)
         if change.campaign.market_trouble != findings.trouble:
             change.set_campaign(market_trouble=findings.trouble)
-        simulated = busy and wait_seconds and isinstance(turn.runtime.market, sdk.SimulatedMarket)
-        if not simulated:
+        simulator = turn.runtime.simulator if busy and wait_seconds else None
+        if not simulator:
             wall = turn.runtime.engine.wall()
             lease.give_up(change, None if wait_seconds is None else wall + wait_seconds, busy=busy)
-    if simulated:
-        _let_time_pass(turn)
+    if simulator:
+        _let_time_pass(turn, simulator)
 
 
-def _let_time_pass(turn: Turn) -> None:
-    engine, market, findings = turn.runtime.engine, turn.runtime.market, _Findings()
+def _let_time_pass(turn: Turn, market: sdk.SimulatedMarket) -> None:
+    engine, findings = turn.runtime.engine, _Findings()
     with _contained(turn, findings, market=True), blaming("market adapter"):
-        if isinstance(market, sdk.SimulatedMarket):
-            market.advance(WorkSite(engine, turn.runtime.campaign_id))
+        market.advance(WorkSite(engine, turn.runtime.campaign_id))
     with turn.change() as change:
         wait_seconds = _STALLED_SECONDS if findings.broken else 0
         lease.give_up(change, engine.wall() + wait_seconds, busy=not findings.broken)
@@ -127,7 +129,7 @@ def _conclude(change: Change, turn: Turn, findings: _Findings) -> tuple[float | 
     if findings.acted or (state == State.RUNNING and has_news(change)):
         return 0, True
     if stuck:
-        change.pause(f"The fate of {len(stuck)} request(s) to the market is unknown. See `status`.")
+        change.pause(f"{len(stuck)} request(s) to the market need your attention. See `status`.")
         return _STALLED_SECONDS, False
     if state == State.CANCELLING:
         change.enter(State.CANCELLED, change.campaign.reason)

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from crowdpilot import sdk
 from crowdpilot.loop.board import Topic
 from crowdpilot.loop.runtime import Runtime
+from crowdpilot.loop.tally import cells_of
 from crowdpilot.reports.results import fitted_board, question_name
 from crowdpilot.store.tables import State, items, questions, responses, verdicts
 from crowdpilot.store.view import THIS_STAGE, View
@@ -77,7 +78,7 @@ def explain(view: View, runtime: Runtime, item_key: str) -> list[Story]:
         kind = runtime.lineup.template(topic.name).kind
         for number in numbers.tolist():
             question = view.execute(_QUESTION, which=number).one()
-            cells = {**item.cells, **(question.cells or {})}
+            cells = cells_of(item.cells, question.cells)
             evidence = board.evidence(topic, np.array([number]), reader.cells)
             stories.append(
                 Story(
@@ -125,6 +126,8 @@ def _outcome(view: View, question: Any) -> str | None:
         return "It has reached the cap on responses per item."
     if question.pending:
         return f"{question.pending} response(s) are on offer."
+    if not question.wanted and not question.counted:
+        return "It has not been asked about yet."
     if question.wanted <= question.counted:
         return None
     if campaign.state == State.RUNNING:

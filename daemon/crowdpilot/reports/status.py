@@ -20,7 +20,7 @@ class StuckRequest:
     """Something that the market must be told, and that needs the requester."""
 
     key: str
-    #: "in doubt", "refused" or "owed".
+    #: "in doubt", "failing", "refused" or "owed".
     state: str
     description: str
 
@@ -88,5 +88,9 @@ def _describe(row: tables.Intent) -> StuckRequest:
             what = f"Post {places} place(s)."
         case other:
             what = f"{other}."
-    state = "in doubt" if row.state == IntentState.SENT else row.state
+    state = row.state
+    if row.lookups >= outbox.MOST_LOOKUPS or (state == IntentState.REFUSED and row.doubted):
+        state = "in doubt"
+    elif state in (IntentState.PENDING, IntentState.SENT):
+        state = "failing"
     return StuckRequest(row.key, state, f"{what} {row.note}".strip())

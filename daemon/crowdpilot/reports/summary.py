@@ -55,9 +55,9 @@ def summarise(view: View, runtime: Runtime, results: Results) -> Summary:
     }
     answers: dict[str, Counter[str]] = {}
     for (_, question), answer in given.items():
-        answers.setdefault(question.partition("/")[0], Counter())[answer] += 1
-    market = runtime.market
-    truth = market.truth(list(given)) if isinstance(market, sdk.SimulatedMarket) else {}
+        template = question if question in runtime.lineup.templates else question.partition("/")[0]
+        answers.setdefault(template, Counter())[answer] += 1
+    truth = runtime.simulator.truth(list(given)) if runtime.simulator else {}
     fold = cache(sdk.fold_label)
     marks = [fold(as_cell(truth[key])) == fold(given[key]) for key in given if key in truth]
     return Summary(

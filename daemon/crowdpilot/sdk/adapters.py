@@ -31,6 +31,8 @@ class Abilities:
     walk_in: bool = False
     #: `Extend` works. Otherwise more places mean another posting.
     extends: bool = False
+    #: `connect` returns a `SimulatedMarket`.
+    simulated: bool = False
     max_page_size: int = 1000
     #: The most intents in one `perform`, and so the most that one crash leaves in doubt.
     batch_size: int = 1

@@ -1,7 +1,7 @@
 """What passes between the daemon and a market: pages, intents, outcomes and news."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import TypeAlias
 
@@ -83,9 +83,10 @@ Intent: TypeAlias = Post | Extend | Withdraw | Pay | Exclude
 
 @dataclass(frozen=True, slots=True)
 class Done:
-    """It took effect, now or earlier. A payment tells what was charged, fee included."""
+    """It took effect, now or earlier."""
 
-    charged_cents: int = 0
+    #: What a payment cost, fee included. None books the quote.
+    charged_cents: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,8 +114,9 @@ class Submission:
     place: str
     worker: str
     posting: str | None = None
-    #: By question key. None is a skip; a question that is left out returns to the pool.
-    answers: Mapping[str, JsonValue] = field(default_factory=dict)
+    #: By question key. A value of None is a skip; a question left out returns to the pool.
+    #: A hosted market's poll has no answers, which come through the site.
+    answers: Mapping[str, JsonValue] | None = None
     submitted_at: float
     seconds: float | None = None
 

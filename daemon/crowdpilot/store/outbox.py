@@ -11,8 +11,9 @@ from crowdpilot.store import tables
 from crowdpilot.store.tables import INTENT_IS_UNSETTLED, IntentState, intents
 from crowdpilot.store.view import THIS_CAMPAIGN, Change, View
 
-#: Fruitless lookups after which an intent in doubt needs the requester. They go on even so.
-PATIENCE = 8
+#: After this many fruitless lookups or attempts an intent needs the requester. Both go on even so.
+MOST_LOOKUPS = 8
+MOST_ATTEMPTS = 12
 
 _CODECS: dict[str, TypeAdapter[Any]] = {
     kind.__name__.lower(): TypeAdapter(kind) for kind in get_args(sdk.Intent)
@@ -25,7 +26,8 @@ UNSETTLED = (
 )
 _STUCK = UNSETTLED.where(
     intents.c.state.in_([IntentState.OWED.value, IntentState.REFUSED.value])
-    | ((intents.c.state == IntentState.SENT.value) & (intents.c.lookups >= PATIENCE))
+    | (intents.c.lookups >= MOST_LOOKUPS)
+    | (intents.c.attempts >= MOST_ATTEMPTS)
 )
 
 

@@ -114,6 +114,10 @@ class Campaign(Record, table=True):
     pending: int = 0
     workers: int = 0
 
+    #: When a bought response last counted, and how many paid pages have brought none since.
+    last_counted_at: float = 0
+    fruitless: int = 0
+
     cursor: Any = _json()
     crowd_gone: bool = False
     #: The latest passing failure of the market, for display.
@@ -249,6 +253,8 @@ class Worker(Record, table=True):
     number: int = _number()
     key: str
     counted: int = 0
+    #: Questions on the pages that they handed in. Their cap on offers goes by this.
+    seen: int = 0
     #: Why a plugin wants them to get no more work.
     excluded: str | None = None
     #: What the market was last told.
@@ -269,6 +275,8 @@ class Posting(Record, table=True):
     offer: Any = _json()
     places: int
     filled: int = 0
+    #: On a hosted market, places used by a page or a submission. A lapsed page keeps its place.
+    taken: int = 0
     #: The worst-case cost of one place, and what is still held for the unfilled ones.
     place_cents: int = _big()
     reserved_cents: int = _big()

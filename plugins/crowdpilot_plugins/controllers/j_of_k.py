@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from crowdpilot.sdk import Controller, Review, Ruling, Sheet, Verdicts
+from crowdpilot_plugins.controllers.fixed import spread_thin
 
 
 class JOfK(Controller):
@@ -20,11 +21,11 @@ class JOfK(Controller):
 
     def decide(self, review: Review) -> Ruling:
         return Ruling(
-            verdicts=[self._judge(sheet) for sheet in review.sheets],
+            verdicts=[self._judge(sheet, review) for sheet in review.sheets],
             closing_note=f"Every question has {self.j} votes that agree, or all it can get.",
         )
 
-    def _judge(self, sheet: Sheet) -> Verdicts:
+    def _judge(self, sheet: Sheet, review: Review) -> Verdicts:
         lacking = self.j - sheet.evidence.vote_counts.max(axis=1, initial=0)
         asks = np.maximum(np.minimum(lacking, self.k - sheet.responses), 0)
         reasons = (
@@ -35,7 +36,7 @@ class JOfK(Controller):
         cases = np.select([lacking <= 0, asks == 0], [0, 1], default=2)
         return Verdicts(
             questions=sheet.questions,
-            asks=asks,
+            asks=spread_thin(asks, sheet, review, self.j),
             values=1 / (1 + sheet.responses),
             reasons=[reasons[case] for case in cases.tolist()],
         )

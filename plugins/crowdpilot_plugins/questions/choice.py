@@ -16,7 +16,7 @@ Option = Annotated[
 
 
 class Choice(QuestionKind):
-    default_aggregator = "dawid-skene"
+    default_aggregator = "weighted-vote"
 
     options: tuple[Option, ...] = Field(min_length=2, max_length=MAX_OPTIONS)
 
