@@ -1,0 +1,5 @@
+import typer
+
+from .command import sandbox
+
+typer.run(sandbox)
