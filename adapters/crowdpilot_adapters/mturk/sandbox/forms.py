@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from bs4 import BeautifulSoup, Tag
+from bs4 import BeautifulSoup, ParserRejectedMarkup, Tag
 
 from .questions import Fields
 
@@ -50,8 +50,12 @@ class Form:
 
 
 def read_form(html: str) -> Form:
-    page = BeautifulSoup(html, "html.parser")
-    form = page.find("crowd-form") or page.find("form")
+    try:
+        page = BeautifulSoup(html, "html.parser")
+        form = page.find("crowd-form") or page.find("form")
+    except ParserRejectedMarkup:
+        # One unreadable HIT must not stop the whole crowd.
+        form = None
     if form is None:
         return Form((), is_crowd_form=False)
     controls: dict[tuple[str, str], Control] = {}

@@ -69,7 +69,9 @@ def _check_values(requirement: Json) -> None:
 
 def _meets(worker: Worker, requirement: Json) -> bool:
     type_id, comparator = requirement["QualificationTypeId"], requirement["Comparator"]
-    score = _system_score(worker, type_id) if type_id in SYSTEM_TYPES else worker.scores.get(type_id)
+    score = (
+        _system_score(worker, type_id) if type_id in SYSTEM_TYPES else worker.scores.get(type_id)
+    )
     if score is None:
         return bool(comparator == "DoesNotExist")
     if comparator in ("Exists", "DoesNotExist"):

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Mapping
 
 from botocore.awsrequest import AWSRequest
-from moto.core.exceptions import HTTPException
 from moto.core.request import normalize_request
 from moto.sns.models import sns_backends
 from moto.sns.responses import SNSResponse
 from moto.sqs.models import sqs_backends
 from moto.sqs.responses import SQSResponse
+from werkzeug.exceptions import HTTPException
 
 from ..notifications import Notice
 

@@ -1,7 +1,7 @@
 """The backend, which moto discards and rebuilds around each mock."""
 
-from moto.core import DEFAULT_ACCOUNT_ID
 from moto.core.base_backend import BackendDict, BaseBackend
+from moto.core.models import DEFAULT_ACCOUNT_ID
 
 from ..marketplace import Marketplace
 from .messaging import deliver
