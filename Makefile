@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos bench-loop bench-accuracy
+.PHONY: demo test lint chaos bench-loop bench-accuracy bench-mturk
 
 demo: .venv/.installed
 	$(BIN)/crowdpilot demo
@@ -19,7 +19,8 @@ SCHEDULES ?= 3000
 chaos: .venv/.installed-test
 	$(BIN)/pytest -n auto tests/faults --schedules $(SCHEDULES) $(ARGS)
 
-bench-loop bench-accuracy: bench-%: .venv/.installed
+bench-mturk: .venv/.installed-sandbox
+bench-loop bench-accuracy bench-mturk: bench-%: .venv/.installed
 	$(BIN)/python benchmarks/$*.py $(ARGS)
 
 .venv/.installed: pyproject.toml

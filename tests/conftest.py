@@ -21,9 +21,14 @@ def pytest_addoption(parser):
 
 @pytest.fixture(autouse=True)
 def isolated(monkeypatch, tmp_path):
-    """No test can reach a developer's own campaigns."""
+    """No test can reach a developer's own campaigns or AWS account."""
     monkeypatch.delenv("CROWDPILOT_DATABASE_URL", raising=False)
     monkeypatch.delenv("CROWDPILOT_BROKER_URL", raising=False)
+    for name in ("AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_MTURK", "AWS_PROFILE", "AWS_SESSION_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "testing")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.chdir(tmp_path)
 
 
@@ -52,6 +57,12 @@ def postgres_url(postgres_server):
 def redis_url(request):
     with servers.redis(_need(request, shutil.which("redis-server"), "Redis")) as url:
         yield url
+
+
+@pytest.fixture
+def chromium(request):
+    """The paths of the browser and its driver."""
+    return [_need(request, shutil.which(name), name) for name in ("chromium", "chromedriver")]
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

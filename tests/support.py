@@ -136,7 +136,9 @@ def command(*arguments):
 
 
 def cli(*arguments, expect=0):
-    done = subprocess.run(command(*arguments), capture_output=True, text=True, timeout=180)
+    done = subprocess.run(
+        command(*arguments), capture_output=True, stdin=subprocess.DEVNULL, text=True, timeout=180
+    )
     assert done.returncode == expect, done.stdout + done.stderr
     assert "Traceback" not in done.stderr or expect == 1
     return done

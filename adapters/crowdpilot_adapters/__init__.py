@@ -7,5 +7,10 @@ from crowdpilot.sdk import Entry, hookimpl
 def register_adapters() -> list[Entry]:
     return [
         Entry("mock", "A simulated crowd, with fees and faults.", f"{__name__}.mock.adapter:Mock"),
+        Entry(
+            "mturk",
+            "Amazon Mechanical Turk, or a service like it.",
+            f"{__name__}.mturk.adapter:MTurk",
+        ),
         Entry("replay", "Sells recorded responses again.", f"{__name__}.replay.adapter:Replay"),
     ]

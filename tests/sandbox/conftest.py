@@ -4,14 +4,8 @@ import pytest
 
 from crowdpilot_adapters.mturk.sandbox.marketplace import Marketplace
 from crowdpilot_adapters.mturk.sandbox.moto.messaging import deliver
-from crowdpilot_adapters.mturk.sandbox.pytest_plugin import mturk_sandbox  # noqa: F401
 from crowdpilot_adapters.mturk.sandbox.server import Server
 from tests.sandbox.requester import client
-
-
-@pytest.fixture(autouse=True)
-def no_metadata_service(monkeypatch):
-    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 """The mock market's options."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Annotated, Literal
 
@@ -39,9 +39,8 @@ class Mock(sdk.Adapter, CrowdOptions):
     def columns(self) -> Sequence[str]:
         return [self.truth] if isinstance(self.truth, str) else list(self.truth.values())
 
-    def check(
-        self, items: Mapping[str, sdk.Cells], templates: Mapping[str, sdk.QuestionKind]
-    ) -> None:
+    def check(self, prospect: sdk.Prospect) -> None:
+        items, templates = prospect.items, prospect.templates
         for name in () if isinstance(self.truth, str) else self.truth.keys() - templates.keys():
             raise sdk.InputError(
                 f"[market] truth: no question is called {name!r}. {sdk.suggest(name, templates)}"

@@ -1,6 +1,5 @@
 """The replay market's options."""
 
-from collections.abc import Mapping
 from typing import Literal
 
 from crowdpilot import sdk
@@ -30,9 +29,8 @@ class Replay(sdk.Adapter):
             batch_size=2000,
         )
 
-    def check(
-        self, items: Mapping[str, sdk.Cells], templates: Mapping[str, sdk.QuestionKind]
-    ) -> None:
+    def check(self, prospect: sdk.Prospect) -> None:
+        items, templates = prospect.items, prospect.templates
         recording = Recording(self.responses, self.truth, templates)
         usable = [
             each

@@ -79,6 +79,10 @@ class Campaign:
     def cancel(self) -> None:
         steering.cancel(self._engine, self.id)
 
+    def confirm_budget(self, amount: str) -> None:
+        """Agree to spend real money up to `amount`, which must be the budget."""
+        steering.confirm_budget(self._engine, self.id, amount)
+
     def set_limits(self, **limits: object) -> None:
         """Takes the keys of `[limits]`. None lifts a limit."""
         steering.set_limits(self._engine, self.id, limits)

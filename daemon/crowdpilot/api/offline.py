@@ -26,16 +26,17 @@ def aggregate(
     *,
     method: str | None = None,
     options: Mapping[str, Any] | None = None,
+    answer: str | None = None,
     out: str | PathLike[str] | None = None,
     plugins: Iterable[object] = (),
 ) -> Results:
-    """Answers and worker skills from a table of item, worker and label."""
+    """Answers and worker skills from a table of item, worker and label, or MTurk batch results."""
     installed = host.Host(plugins)
     method = method or installed.find(host.QUESTION, "choice", "aggregate").default_aggregator
     aggregator = installed.build(host.AGGREGATOR, method, options or {}, "method")
     if out is not None:
         check_destination(Path(out), ["answers.csv", "workers.csv"], [Path(responses)])
-    results = aggregation.aggregate(aggregator, Path(responses))
+    results = aggregation.aggregate(aggregator, Path(responses), answer)
     if out is not None:
         aggregation.write_results(results, Path(out))
     return results
@@ -83,7 +84,7 @@ def replay(
     with scratch_workspace(plugins) as (workspace, _):
         lineup = Lineup(workspace.plugins, document, Path.cwd(), "replay")
         lineup.check()
-        lineup.adapter.check(items, lineup.kinds)
+        lineup.check_items(items)
         if out is not None:
             check_destination(Path(out), FILES, lineup.input_files())
         campaign = workspace.load(Draft(lineup, items, []))

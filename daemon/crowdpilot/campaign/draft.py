@@ -36,7 +36,7 @@ def draft_from(plugins: Host, document: Mapping[str, Any], folder: Path, source:
             f"{source}: column {column!r} is the market's secret. Take it out of 'show'."
         )
     items = read_items(lineup.spec.items, [*shown, *lineup.adapter.columns])
-    lineup.adapter.check(items, lineup.kinds)
+    lineup.check_items(items)
     path = lineup.spec.earlier_responses
     return Draft(lineup, items, _read_earlier(path, lineup, items) if path else [])
 

@@ -43,6 +43,16 @@ class Lineup:
                 f"{self.source}, [market]: this market cannot pay its workers. Remove 'reward'."
             )
 
+    def check_items(self, items: Mapping[str, sdk.Cells]) -> None:
+        self.adapter.check(
+            sdk.Prospect(
+                items=items,
+                templates=self.kinds,
+                offer=self.offer,
+                instructions=self.spec.instructions,
+            )
+        )
+
     def input_files(self) -> list[Path]:
         options = [*vars(self.spec).values(), *vars(self.adapter).values()]
         return [each for each in options if isinstance(each, Path)]

@@ -3,6 +3,7 @@
 import gc
 import io
 import sys
+from importlib.metadata import entry_points
 
 import typer
 
@@ -17,6 +18,8 @@ app = typer.Typer(
 )
 for group in (running, inspecting, offline):
     app.add_typer(group.app)
+for entry in entry_points(group="crowdpilot.commands"):
+    app.command(entry.name)(entry.load())
 
 
 def main() -> None:

@@ -55,9 +55,16 @@ def demo(
 
 
 @app.command()
-def aggregate(responses: Responses, method: Plugin = None, out: Out = Path("out")) -> None:
+def aggregate(
+    responses: Responses,
+    method: Plugin = None,
+    answer: Annotated[
+        str | None, typer.Option(metavar="FIELD", help="In MTurk batch results, the field to use.")
+    ] = None,
+    out: Out = Path("out"),
+) -> None:
     """Turn a file of responses into answers, with no campaign."""
-    results = crowdpilot.aggregate(responses, method=method, out=out)
+    results = crowdpilot.aggregate(responses, method=method, answer=answer, out=out)
     counted = sum(worker.responses for worker in results.workers)
     display.say(
         f"{len(results.answers):,} answers from {counted:,} responses by "

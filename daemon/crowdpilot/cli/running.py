@@ -1,5 +1,6 @@
 """Commands that start, stop and change campaigns."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -40,12 +41,20 @@ def run(
     pilot: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="Stop after the first N items.")
     ] = None,
+    live: Annotated[
+        bool, typer.Option("--live", help="Allow a market that pays real money.")
+    ] = False,
+    confirm_budget: Annotated[
+        str | None,
+        typer.Option(metavar="AMOUNT", help="With --live: the budget, to skip the prompt."),
+    ] = None,
 ) -> None:
     """Run a campaign to its end, or resume it; then export."""
     with crowdpilot.Workspace() as workspace:
         campaign = workspace.load(file)
         display.show_changes(campaign.changes)
         before = campaign.status()
+        _clear_for_live(campaign, live, confirm_budget)
         with display.progress() as watch:
             summary = campaign.run(pilot=pilot, out=out, watch=watch)
     display.show_summary(summary, out)
@@ -130,6 +139,27 @@ def settle(
         campaign = workspace.campaign(name)
         campaign.settle(key, happened=happened)
         display.show_status(campaign.status())
+
+
+def _clear_for_live(campaign: "crowdpilot.Campaign", live: bool, amount: str | None) -> None:
+    status = campaign.status()
+    if live and not status.live:
+        raise crowdpilot.InputError(
+            "This campaign's market pays no real money. Leave out --live, or change [market]."
+        )
+    if status.live and not live:
+        raise crowdpilot.InputError(
+            "This campaign's market pays real money. Add --live if you mean it."
+        )
+    if status.unconfirmed and amount is None:
+        budget = display.money(status.budget_cents or 0)
+        if not sys.stdin.isatty():
+            raise crowdpilot.InputError(f"Confirm the budget with --confirm-budget {budget}.")
+        amount = typer.prompt(
+            f"This will spend up to {budget} of real money. Type that amount to go on"
+        )
+    if live and amount is not None:
+        campaign.confirm_budget(amount)
 
 
 def _follow(campaign: "crowdpilot.Campaign", detach: bool) -> str:

@@ -82,6 +82,8 @@ def _create(engine: Engine, connection: sa.Connection, draft: Draft) -> tuple[in
         "state": State.PAUSED.value,
         "reason": "It has not been run yet.",
         "busy": False,
+        "venue": draft.lineup.adapter.venue.address,
+        "live": draft.lineup.adapter.venue.live,
         **dict(spec.limits.columns(since=now).values()),
     }
     campaign = connection.execute(campaigns.insert().values(values).returning(campaigns)).one()
@@ -102,6 +104,11 @@ def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
     changes = edits.differences(old.document, new.document)
     if changes:
         edits.refuse_unsafe(change, old, new)
+    if (venue := new.adapter.venue) != runtime.venue:
+        raise sdk.InputError(
+            f"{new.source}: this campaign runs on {runtime.venue.address}, but the file and the "
+            f"environment now lead to {venue.address}. Set them back, or choose a new name."
+        )
     shown_before = {
         column for each in old.spec.named_questions.values() for column in each.options["show"]
     }

@@ -11,6 +11,7 @@ from crowdpilot.host import validate
 from crowdpilot.loop import act, crowd, postings
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.store import lease, outbox
+from crowdpilot.store.ledger import needs_confirming
 from crowdpilot.store.tables import (
     INTENT_IS_UNSETTLED,
     Closure,
@@ -89,6 +90,9 @@ def set_limits(engine: Engine, campaign_id: int, given: Mapping[str, object]) ->
         values = dict(columns[name] for name in given)
         values = {name: it for name, it in values.items() if it != getattr(change.campaign, name)}
         if values:
+            # Typing a new budget confirms it, once the campaign has been confirmed as live.
+            if "budget_cents" in values and change.campaign.confirmed_cents:
+                change.set_campaign(confirmed_cents=values["budget_cents"] or 0)
             apply_limits(engine, change, values)
         if change.campaign.busy:
             lease.nudge(change, engine.wall())
@@ -109,6 +113,8 @@ def apply_limits(engine: Engine, change: Change, values: Mapping[str, float | No
         raise sdk.InputError("A paid campaign must keep a budget. Give one under [limits].")
     if values:
         change.set_campaign(**values)
+    if needs_confirming(change.campaign):
+        change.pause("Its new budget needs confirming.")
     if _CAPS.intersection(values):
         postings.withdraw_all(change)
     if "skips_per_item" in values:
@@ -126,7 +132,9 @@ def apply_limits(engine: Engine, change: Change, values: Mapping[str, float | No
 
 def note_edit(change: Change) -> None:
     """Have the controller look at everything again. A finished campaign may have more to do."""
-    change.set_campaign(edits=change.campaign.edits + 1, crowd_gone=False, fruitless=0)
+    change.set_campaign(
+        edits=change.campaign.edits + 1, crowd_gone=False, fruitless=0, cleaned_up=False
+    )
     if change.campaign.state == State.DONE:
         change.enter(State.PAUSED, "It was changed after it finished.")
 
@@ -158,7 +166,24 @@ def refuse_if_cancelled(change: Change) -> None:
         )
 
 
+def confirm_budget(engine: Engine, campaign_id: int, amount: object) -> None:
+    cents = validate(Limits, {"budget": amount}, "confirmation").budget
+    with steer(engine, campaign_id) as change:
+        if cents != change.campaign.budget_cents:
+            raise sdk.InputError(
+                f"The budget is {sdk.format_money(change.campaign.budget_cents or 0)}, not "
+                f"{amount}. "
+                "Confirm that amount, or change it in the file."
+            )
+        change.set_campaign(confirmed_cents=cents)
+
+
 def _go_on(engine: Engine, change: Change) -> None:
+    if needs_confirming(change.campaign):
+        raise sdk.InputError(
+            f"{change.campaign.venue} pays real money, and the budget is not confirmed. "
+            "Use `run --live`, or `confirm_budget` from Python."
+        )
     if change.campaign.state == State.PAUSED:
         note_edit(change)
         change.enter(State.RUNNING)

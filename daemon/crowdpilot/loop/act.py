@@ -84,13 +84,11 @@ def _look_up(turn: Turn, caller: _Caller) -> bool:
         rows = view.rows(_IN_DOUBT, now=turn.now, most=_MOST_LOOKUPS)
     if not rows:
         return False
-    doubtful = [outbox.decode(row) for row in rows]
-    found = caller.call(lambda batch: turn.runtime.market.find(batch), doubtful)
-    harmless = {
-        row.key
-        for row, intent in zip(rows, doubtful, strict=True)
-        if _is_harmless(turn, row, intent)
-    }
+    decoded = {row.key: outbox.decode(row) for row in rows}
+    harmless = {row.key for row in rows if _is_harmless(turn, row, decoded[row.key])}
+    # Sending again settles the harmless ones, and searching a market can be dear.
+    sought = [intent for key, intent in decoded.items() if key not in harmless]
+    found = caller.call(lambda batch: turn.runtime.market.find(batch), sought) if sought else {}
     with turn.change(despite_edits=True) as change:
         for row in _settle_done(change, rows, found):
             if row.key in harmless:
@@ -153,6 +151,10 @@ def _store_failures(
         match outcomes.get(row.key):
             case None:
                 _wait(change, row, IntentState.SENT, "The market did not reply.")
+            case sdk.TryLater(progressed=True):
+                change.update(
+                    intents, [{"id": row.id, "state": IntentState.PENDING.value, "attempts": 0}]
+                )
             case sdk.TryLater(reason):
                 _wait(change, row, IntentState.PENDING, reason)
             case sdk.Refused(reason):
@@ -184,6 +186,8 @@ def settle(change: Change, rows: Sequence[tables.Intent], done: Mapping[str, sdk
 def _wait(
     change: Change, row: tables.Intent, state: IntentState, note: str, lookups: int = 0
 ) -> None:
-    next_try_at = change.now + min(2.0 ** min(row.attempts + lookups, 20), _LONGEST_WAIT_SECONDS)
+    next_try_at = change.now + min(
+        2.0 ** min(row.attempts + lookups - 2, 20), _LONGEST_WAIT_SECONDS
+    )
     values = {"state": state.value, "note": note, "lookups": lookups, "next_try_at": next_try_at}
     change.update(intents, [{"id": row.id, **values}])

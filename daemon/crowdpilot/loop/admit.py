@@ -60,6 +60,7 @@ def admit_postings(change: Change, posts: Sequence[tuple[sdk.Post, int]]) -> Non
             "key": post.key,
             "offer": asdict(post.offer),
             "places": post.places,
+            "selective": bool(post.barred),
             "place_cents": cents,
             "reserved_cents": post.places * cents,
             "opened_at": change.now,

@@ -148,9 +148,7 @@ def _owe(
     held = {key: posting.reserved_cents for key, posting in known.items()}
     covered: list[tuple[sdk.Intent, int]] = []
     for each in unpaid.values():
-        key = keys.payment_key(
-            runtime.uuid, lineup.spec.market.adapter, each.place, each.worker, "reward"
-        )
+        key = runtime.reward_key(each.place, each.worker)
         if posting := known.get(each.posting or ""):
             reward, cost = posting.offer["reward_cents"], posting.place_cents
         else:

@@ -62,7 +62,9 @@ def expire(change: Change) -> None:
     """A lapsed page returns its questions at once. Money waits for the market to close."""
     expired = change.rows(_EXPIRED, now=change.now)
     _withdraw(change, expired)
-    if any(each.opened_at > change.campaign.last_counted_at for each in expired):
+    if any(
+        not each.selective and each.opened_at > change.campaign.last_counted_at for each in expired
+    ):
         change.pause(
             "No usable response came in a posting's whole lifetime. "
             "Check the reward, 'time_allowed' and the caps, then resume."
@@ -104,8 +106,15 @@ def close(change: Change, closing: Sequence[tables.Posting]) -> None:
     held = [page for page in change.rows_among(PAGES_BY_KEY, unfilled) if page.slots]
     _return_questions(change, held)
     for page in held:
-        if by_key[page.key].unfillable:
+        if _found_no_taker(by_key[page.key], change.now):
             _note_miss(change, page)
+
+
+def _found_no_taker(posting: tables.Posting, now: float) -> bool:
+    # A live market cannot tell that it has barred everyone who would come; time tells.
+    return posting.unfillable or (
+        posting.selective and not posting.filled and now >= posting.expires_at
+    )
 
 
 def _note_miss(change: Change, page: tables.Page) -> None:

@@ -16,7 +16,7 @@ from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.host import Host
 from crowdpilot.loop.board import Board
-from crowdpilot.store import bulk
+from crowdpilot.store import bulk, keys
 from crowdpilot.store.books import open_books
 from crowdpilot.store.database import Database
 from crowdpilot.store.tables import campaigns, items, revisions
@@ -82,6 +82,7 @@ class Runtime:
         self.campaign_id = campaign.id
         self.uuid = campaign.uuid
         self.started_at = campaign.started_at
+        self.venue = sdk.Venue(campaign.venue, campaign.live)
         self.revision = campaign.revision
         self.wording: int = stored.wording
         self.lineup = Lineup(
@@ -98,6 +99,9 @@ class Runtime:
             campaign_uuid=self.uuid,
             seed=self.lineup.spec.seed,
             started_at=self.started_at,
+            venue=self.venue,
+            wall_clock=lambda: self.engine.wall(),
+            reward_key=self.reward_key,
             templates=self.lineup.kinds,
             open_books=lambda: open_books(self.engine.database, self.campaign_id),
             read_items=self._read_items,
@@ -112,6 +116,9 @@ class Runtime:
     def now(self) -> float:
         """Read the campaign's clock. A market may keep it in its books, so call this first."""
         return self.simulator.now() if self.simulator else self.engine.wall()
+
+    def reward_key(self, place: str, worker: str) -> str:
+        return keys.payment_key(self.uuid, self.lineup.spec.market.adapter, place, worker, "reward")
 
     def rng(self, purpose: str, *moment: int) -> np.random.Generator:
         """A generator that gives the same draws to a step that is run again."""

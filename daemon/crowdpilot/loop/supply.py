@@ -114,7 +114,7 @@ def _supply_posted(change: Change, runtime: Runtime) -> str | None:
         page = page[:room]
         if wanted <= 0 or not page:
             break
-        places = min(places, room // len(page))
+        places = min(places, room // len(page), runtime.lineup.abilities.max_places)
         while places and places * (cents := _quote(runtime, offer, places)) > max(free_cents, 0):
             places = min(places - 1, free_cents // cents + 1) if free_cents > 0 else 0
         if places:

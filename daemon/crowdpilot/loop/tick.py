@@ -36,6 +36,7 @@ class _Findings:
     #: Why nothing more can be bought, if nothing can.
     stop: str | None = None
     acted: bool = False
+    cleaned_up: bool = False
     #: The market failed in a way that may pass, or its adapter is broken.
     trouble: str = ""
     broken: bool = False
@@ -76,6 +77,10 @@ def _run(turn: Turn, campaign: tables.Campaign) -> None:
         with _contained(turn, findings, market=True):
             findings.acted, trouble = act(turn)
             findings.trouble = findings.trouble or trouble
+
+    if campaign.state in (State.DONE, State.CANCELLED) and not campaign.cleaned_up:
+        with _contained(turn, findings, market=True), blaming("market adapter"):
+            findings.cleaned_up = turn.runtime.market.clean_up()
 
     with turn.change() as change:
         wait_seconds, busy = _conclude(change, turn, findings)
@@ -138,6 +143,12 @@ def _conclude(change: Change, turn: Turn, findings: _Findings) -> tuple[float | 
             change.set_stage(wants_refit=True)
             return 0, True
         _finish(change, findings.stop or "")
+    if change.campaign.state != State.PAUSED and not change.campaign.cleaned_up:
+        if not findings.cleaned_up:
+            return (
+                0 if change.campaign.state != state else turn.runtime.lineup.abilities.poll_seconds
+            ), True
+        change.set_campaign(cleaned_up=True)
     return None, False
 
 

@@ -21,8 +21,8 @@ from crowdpilot.sdk.tables import write_table
 MAX_CLASSES = 1000
 
 
-def aggregate(aggregator: sdk.Aggregator, path: Path) -> Results:
-    recorded = sdk.read_responses(path, keep_skips=True)
+def aggregate(aggregator: sdk.Aggregator, path: Path, answer_field: str | None) -> Results:
+    recorded = sdk.read_responses(path, keep_skips=True, answer=answer_field)
     workers = sorted({each.worker for each in recorded})
     skills, answers = SkillTable(workers), {}
     for template, group in groupby(

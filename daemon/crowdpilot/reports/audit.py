@@ -10,7 +10,7 @@ from crowdpilot import sdk
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.collect import submission_key
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.store import keys, outbox
+from crowdpilot.store import outbox
 from crowdpilot.store.tables import (
     IntentState,
     PostingState,
@@ -122,14 +122,9 @@ def _against_itself(runtime: Runtime, books: _Books) -> Iterator[str]:
         if row.state in (IntentState.OWED, IntentState.REFUSED) and row.kind == "pay":
             yield f"Payment {row.key} of {row.cents} cents is {row.state}."
     accounted = books.unsettled.keys() | {each.reference for each in books.charges}
-    market = runtime.lineup.spec.market.adapter
     for each in books.submissions.values():
         is_paid_work = each.posting in books.postings and books.postings[each.posting].place_cents
-        if (
-            is_paid_work
-            and keys.payment_key(runtime.uuid, market, each.place, each.worker, "reward")
-            not in accounted
-        ):
+        if is_paid_work and runtime.reward_key(each.place, each.worker) not in accounted:
             yield f"Worker {each.worker} has no payment for {each.place}."
 
 

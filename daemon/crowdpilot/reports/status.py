@@ -7,6 +7,7 @@ import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.store import outbox, tables
+from crowdpilot.store.ledger import needs_confirming
 from crowdpilot.store.tables import INTENT_IS_UNSETTLED, IntentState, intents
 from crowdpilot.store.view import THIS_CAMPAIGN, View
 
@@ -37,6 +38,9 @@ class Status:
     pending: int
     workers: int
     expected_accuracy: float | None
+    #: Its market pays real money, and whether the budget still needs confirming for that.
+    live: bool
+    unconfirmed: bool
     budget_cents: int | None
     spent_cents: int
     reserved_cents: int
@@ -66,6 +70,8 @@ def read_status(view: View) -> Status:
         pending=campaign.pending,
         workers=campaign.workers,
         expected_accuracy=view.stage.expected_accuracy,
+        live=campaign.live,
+        unconfirmed=needs_confirming(campaign),
         budget_cents=campaign.budget_cents,
         spent_cents=campaign.spent_cents,
         reserved_cents=campaign.reserved_cents,

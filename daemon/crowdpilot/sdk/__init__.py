@@ -6,10 +6,13 @@ from crowdpilot.sdk.adapters import (
     Books,
     Market,
     MarketContext,
+    Prospect,
     SimulatedMarket,
     Site,
+    Venue,
 )
 from crowdpilot.sdk.aggregators import Aggregator, Beliefs, Evidence, Model, Parameters
+from crowdpilot.sdk.batches import form_answers
 from crowdpilot.sdk.controllers import (
     Controller,
     Goal,
@@ -128,6 +131,7 @@ __all__ = [
     "Post",
     "PostingRecord",
     "Progress",
+    "Prospect",
     "Question",
     "QuestionKind",
     "RecordedResponse",
@@ -143,12 +147,14 @@ __all__ = [
     "Statement",
     "Submission",
     "TryLater",
+    "Venue",
     "Verdicts",
     "Visit",
     "Visitor",
     "Vote",
     "Withdraw",
     "fold_label",
+    "form_answers",
     "format_money",
     "hookimpl",
     "read_responses",

@@ -34,9 +34,30 @@ class Abilities:
     #: `connect` returns a `SimulatedMarket`.
     simulated: bool = False
     max_page_size: int = 1000
+    #: The most places in one posting of a page.
+    max_places: int = 1000
     #: The most intents in one `perform`, and so the most that one crash leaves in doubt.
     batch_size: int = 1
     poll_seconds: float = 10.0
+
+
+@dataclass(frozen=True, slots=True)
+class Venue:
+    """Which market the options and the environment lead to. A campaign stays with its first."""
+
+    address: str = ""
+    #: Real money is paid there.
+    live: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prospect:
+    """A campaign as written, before anything is stored."""
+
+    items: Mapping[str, Cells]
+    templates: Mapping[str, QuestionKind]
+    offer: Offer
+    instructions: str
 
 
 class Books(Protocol):
@@ -66,6 +87,10 @@ class MarketContext:
     campaign_uuid: str
     seed: int
     started_at: float
+    venue: Venue
+    wall_clock: Callable[[], float]
+    #: The key of the `Pay` for a place and worker, for a market that pays by itself in time.
+    reward_key: Callable[[str, str], str]
     templates: Mapping[str, QuestionKind]
     #: Starts a durable transaction that excludes all others on these books. Keep it brief.
     open_books: Callable[[], AbstractContextManager[Books]]
@@ -85,7 +110,7 @@ class Market(ABC):
 
     @abstractmethod
     def find(self, intents: Sequence[Intent]) -> Mapping[str, Outcome]:
-        """Look up intents of unknown fate, and return `Done` for those that took effect."""
+        """Look up intents that cannot be sent again. Return `Done` for those that took effect."""
 
     def repeat_is_harmless(self, intent: Intent, age_seconds: float) -> bool:
         """Whether sending it again cannot double it, even if the first is still on its way."""
@@ -96,6 +121,10 @@ class Market(ABC):
 
     @abstractmethod
     def statement(self) -> Statement: ...
+
+    def clean_up(self) -> bool:
+        """Remove what an ended campaign left on the market. Return False to be called again."""
+        return True
 
 
 class SimulatedMarket(Market):
@@ -130,7 +159,11 @@ class Adapter(Plugin):
         """Columns of the items file that only this adapter may read."""
         return ()
 
-    def check(self, items: Mapping[str, Cells], templates: Mapping[str, QuestionKind]) -> None:
+    @property
+    def venue(self) -> Venue:
+        return Venue()
+
+    def check(self, prospect: Prospect) -> None:
         """Raise `InputError` if this campaign cannot run here."""
 
     def quote_place(self, offer: Offer, places: int) -> int:

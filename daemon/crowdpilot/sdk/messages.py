@@ -94,6 +94,8 @@ class TryLater:
     """This attempt surely had no effect, and a later one may work."""
 
     reason: str
+    #: It got through some of the steps that lead up to it, so it is retried without backing off.
+    progressed: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -40,6 +40,10 @@ def free_cents(campaign: tables.Campaign) -> int:
     return (campaign.budget_cents or 0) - campaign.spent_cents - campaign.reserved_cents
 
 
+def needs_confirming(campaign: tables.Campaign) -> bool:
+    return campaign.live and (campaign.budget_cents or 0) > campaign.confirmed_cents
+
+
 def reserve(change: Change, cents_by_reference: dict[str, int]) -> bool:
     """Reserve all of it, or none if that would pass the budget."""
     entries = [Entry("reserve", key, cents) for key, cents in cents_by_reference.items()]

@@ -97,6 +97,11 @@ class Campaign(Record, table=True):
     #: Counts the requester's changes, so that a tick can tell when its view is stale.
     edits: int = 0
 
+    #: The market that it was started on, and the budget that the requester confirmed for it.
+    venue: str = ""
+    live: bool = False
+    confirmed_cents: int = _big()
+
     budget_cents: int | None = _big(None)
     spent_cents: int = _big()
     reserved_cents: int = _big()
@@ -120,6 +125,7 @@ class Campaign(Record, table=True):
 
     cursor: Any = _json()
     crowd_gone: bool = False
+    cleaned_up: bool = False
     #: The latest passing failure of the market, for display.
     market_trouble: str = ""
 
@@ -284,6 +290,8 @@ class Posting(Record, table=True):
     #: of anyone able to take it.
     final_count: int | None = None
     unfillable: bool = False
+    #: Some workers are barred from it.
+    selective: bool = False
     opened_at: float
     expires_at: float
     closed_at: float | None = None

@@ -34,7 +34,7 @@ def sandbox(
     if not throttle + drop <= 1:
         _fail("--throttle and --drop are shares of all calls, so they add up to 1 at most.")
     if importlib.util.find_spec("moto") is None:
-        _fail("The sandbox needs moto. Install it with: pip install 'crowdpilot[sandbox]'")
+        _fail("The sandbox needs moto. In Crowdpilot's checkout: pip install '.[sandbox]'")
 
     from .crowd import Crowd
     from .marketplace import Marketplace

@@ -1,0 +1,1 @@
+"""Amazon Mechanical Turk: the adapter, and a sandbox to run it against."""

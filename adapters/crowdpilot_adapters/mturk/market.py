@@ -1,0 +1,233 @@
+"""A connection to MTurk: each intent as requests, and the account's own statement."""
+
+import re
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import JsonValue, TypeAdapter
+
+from crowdpilot import sdk
+from crowdpilot_adapters.mturk import fees, pages
+from crowdpilot_adapters.mturk.adapter import MTurk
+from crowdpilot_adapters.mturk.client import Client, NotTakenError, RefusedError
+from crowdpilot_adapters.mturk.polling import Poller, as_submission, is_over
+from crowdpilot_adapters.mturk.posting import REPEATED, NotYetError, Poster
+from crowdpilot_adapters.mturk.qualifications import LIMIT, Qualifications
+from crowdpilot_adapters.mturk.records import Placement, Records
+
+#: MTurk remembers a request token for 24 hours.
+_TOKEN_SECONDS = 23 * 3600
+_LONG_AGO = datetime(2015, 1, 1, tzinfo=UTC)
+_CLEANED_PER_CALL = 200
+_STATEMENT = TypeAdapter(sdk.Statement)
+
+
+class MTurkMarket(sdk.Market):
+    def __init__(self, options: MTurk, context: sdk.MarketContext) -> None:
+        self._options = options
+        self._context = context
+        self._client = client = Client(
+            "mturk", context.venue.address, options.profile, context.wall_clock
+        )
+        self._records = records = Records(context)
+        self._qualifications = Qualifications(client, records, context.campaign_uuid)
+        self._poster = Poster(options, context, client, records, self._qualifications)
+        self._poller = Poller(options, context, client, records)
+
+    def perform(self, intents: Sequence[sdk.Intent]) -> Mapping[str, sdk.Outcome]:
+        outcomes: dict[str, sdk.Outcome] = {}
+        for intent in intents:
+            try:
+                self._carry_out(intent)
+                outcomes[intent.key] = sdk.Done()
+            except NotYetError as error:
+                outcomes[intent.key] = sdk.TryLater(str(error), error.progressed)
+            except NotTakenError as error:
+                outcomes[intent.key] = sdk.TryLater(str(error))
+            except RefusedError as error:
+                outcomes[intent.key] = sdk.Refused(str(error))
+            except sdk.MarketUnavailableError:
+                # Its fate is unknown. The rest wait, or an outage would put them all in doubt.
+                rest = [
+                    each.key for each in intents if each.key not in outcomes and each is not intent
+                ]
+                return outcomes | dict.fromkeys(
+                    rest, sdk.TryLater("MTurk did not reply.", progressed=True)
+                )
+        return outcomes
+
+    def find(self, intents: Sequence[sdk.Intent]) -> Mapping[str, sdk.Outcome]:
+        found = self._poster.find([each for each in intents if isinstance(each, sdk.Post)])
+        for bonus in (
+            each for each in intents if isinstance(each, sdk.Pay) and each.bonus_for is not None
+        ):
+            paid = self._client.listing(
+                "list_bonus_payments", "BonusPayments", AssignmentId=bonus.place
+            )
+            found += [bonus.key] if bonus.key in map(_bonus_key, paid) else []
+        return dict.fromkeys(found, sdk.Done())
+
+    def repeat_is_harmless(self, intent: sdk.Intent, age_seconds: float) -> bool:
+        needs_token = isinstance(intent, sdk.Post) or (
+            isinstance(intent, sdk.Pay) and intent.bonus_for is not None
+        )
+        return not needs_token or age_seconds < _TOKEN_SECONDS
+
+    def poll(self, cursor: JsonValue) -> sdk.News:
+        try:
+            return self._poller.poll(cursor)
+        except RefusedError as error:
+            raise sdk.InputError(f"MTurk refused to list HITs: {error}") from None
+
+    def statement(self) -> sdk.Statement:
+        archived, extensions = self._records.all("archive/"), self._extensions()
+        parts = [_STATEMENT.validate_python(each) for each in archived.values()]
+        parts += [
+            self._statement_of(hit, extensions)
+            for hit in self._poster.own_hits()
+            if hit["HITId"] not in archived
+        ]
+        return sdk.Statement(
+            charges=[each for part in parts for each in part.charges],
+            submissions=[each for part in parts for each in part.submissions],
+            postings=[each for part in parts for each in part.postings],
+            open_postings=[each for part in parts for each in part.open_postings],
+        )
+
+    def clean_up(self) -> bool:
+        # A HIT whose qualification is gone would bar nobody, so none may be extended again.
+        self._records.forget(f"page/{page}" for page in self._records.all("page/"))
+        return self._qualifications.delete_some(_CLEANED_PER_CALL) and (
+            not self._options.delete_hits or self._delete_hits()
+        )
+
+    def _carry_out(self, intent: sdk.Intent) -> None:
+        match intent:
+            case sdk.Post():
+                self._poster.post(intent)
+            case sdk.Withdraw(posting=posting):
+                if placement := self._records.placement(f"open/{posting}"):
+                    self._expire(placement)
+            case sdk.Pay(bonus_for=None):
+                self._approve(intent)
+            case sdk.Pay():
+                self._send_bonus(intent)
+            case sdk.Exclude(worker=worker, excluded=excluded):
+                change = self._qualifications.grant if excluded else self._qualifications.revoke
+                if pages.is_worker_id(worker):
+                    change(self._qualifications.id_of(LIMIT), worker)
+            case sdk.Extend():
+                raise RefusedError("Unsupported", "A follow-up on MTurk is a posting of its own.")
+
+    def _expire(self, placement: Placement) -> None:
+        try:
+            self._client.call("update_expiration_for_hit", HITId=placement.hit, ExpireAt=_LONG_AGO)
+        except RefusedError as error:
+            if not error.says("already|" + REPEATED):
+                raise
+
+    def _approve(self, payment: sdk.Pay) -> None:
+        try:
+            self._client.call("approve_assignment", AssignmentId=payment.place)
+        except RefusedError as error:
+            if not error.says("InvalidAssignmentState"):
+                raise
+            found = self._client.read("get_assignment", AssignmentId=payment.place)["Assignment"]
+            if found["AssignmentStatus"] != "Approved":
+                raise RefusedError(
+                    "InvalidAssignmentState",
+                    f"Assignment {payment.place} was rejected outside Crowdpilot. Approve it "
+                    "there, then resume.",
+                ) from None
+
+    def _send_bonus(self, bonus: sdk.Pay) -> None:
+        try:
+            self._client.call(
+                "send_bonus",
+                WorkerId=bonus.worker,
+                AssignmentId=bonus.place,
+                BonusAmount=sdk.format_money(bonus.cents),
+                # Bonuses have no annotation, so the key goes where it can be found again.
+                Reason=f"{pages.without_emoji(bonus.bonus_for or '')[:1000]} (reference {bonus.key})",
+                UniqueRequestToken=bonus.key,
+            )
+        except RefusedError as error:
+            if error.says("AssignmentDoesNotExist"):
+                raise NotYetError(error, progressed=False) from None
+            if not error.says(REPEATED):
+                raise
+
+    def _extensions(self) -> dict[str | None, list[Placement]]:
+        by_hit: dict[str | None, list[Placement]] = {}
+        for each in sorted(self._records.placements("made/"), key=lambda each: each.total):
+            if each.earlier:
+                by_hit.setdefault(each.hit, []).append(each)
+        return by_hit
+
+    def _statement_of(
+        self, hit: dict[str, Any], extensions: Mapping[str | None, list[Placement]]
+    ) -> sdk.Statement:
+        later = extensions.get(hit["HITId"], [])
+        postings = [hit["RequesterAnnotation"], *(each.posting for each in later)]
+        work = self._client.listing("list_assignments_for_hit", "Assignments", HITId=hit["HITId"])
+        bonuses = (
+            self._client.listing("list_bonus_payments", "BonusPayments", HITId=hit["HITId"])
+            if work
+            else []
+        )
+        cost = fees.assignment_cost(
+            fees.cents_of(hit["Reward"]),
+            hit["MaxAssignments"],
+            hit.get("QualificationRequirements", []),
+        )
+        submissions = [
+            as_submission(
+                each, postings[sum(each["AssignmentId"] not in it.earlier for it in later)]
+            )
+            for each in work
+        ]
+        rewards = [
+            sdk.Charge(
+                self._context.reward_key(paid.place, paid.worker), paid.worker, paid.place, cost
+            )
+            for paid, each in zip(submissions, work, strict=True)
+            if each["AssignmentStatus"] == "Approved"
+        ]
+        extras = [
+            sdk.Charge(
+                _bonus_key(each),
+                each["WorkerId"],
+                each["AssignmentId"],
+                fees.bonus_cost(fees.cents_of(each["BonusAmount"])),
+            )
+            for each in bonuses
+        ]
+        return sdk.Statement(
+            charges=rewards + extras,
+            submissions=submissions,
+            postings=postings,
+            open_postings=[] if is_over(hit) else postings[-1:],
+        )
+
+    def _delete_hits(self) -> bool:
+        """Keep each HIT's part of the statement first, so that `audit` still has it."""
+        remaining, extensions = list(self._records.all("hit/")), self._extensions()
+        for hit_id in remaining[:_CLEANED_PER_CALL]:
+            if not self._records.get(f"archive/{hit_id}"):
+                part = self._statement_of(
+                    self._client.read("get_hit", HITId=hit_id)["HIT"], extensions
+                )
+                self._records.put(f"archive/{hit_id}", _STATEMENT.dump_python(part))
+            try:
+                self._client.read("delete_hit", HITId=hit_id)
+            except RefusedError as error:
+                if not error.says("DoesNotExist|InvalidHITState"):
+                    raise
+            self._records.forget([f"hit/{hit_id}"])
+        return len(remaining) <= _CLEANED_PER_CALL
+
+
+def _bonus_key(payment: Mapping[str, Any]) -> str:
+    found = re.search(r"\(reference (\S+)\)$", payment.get("Reason", ""))
+    return found[1] if found else ""

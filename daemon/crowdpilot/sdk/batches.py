@@ -1,0 +1,67 @@
+"""Answers as Mechanical Turk gives them: form fields, and the Requester site's batch results."""
+
+import json
+from collections.abc import Iterator, Mapping
+
+from crowdpilot.sdk.errors import InputError, suggest
+from crowdpilot.sdk.tables import Table, as_name
+
+BATCH_COLUMNS = ("HITId", "WorkerId", "AssignmentStatus")
+
+
+def form_answers(fields: Mapping[str, str]) -> dict[str, str]:
+    """The fields of a submitted form, with crowd-form's one JSON field unpacked into its own."""
+    try:
+        (packed,) = json.loads(fields["taskAnswers"])
+        return dict(_unpack(packed, ""))
+    except (KeyError, ValueError, TypeError, AttributeError, RecursionError):
+        return dict(fields)
+
+
+def _unpack(group: Mapping[str, object], prefix: str) -> Iterator[tuple[str, str]]:
+    for name, value in group.items():
+        if not isinstance(value, dict):
+            yield (
+                prefix + name,
+                value if isinstance(value, str) else "" if value is None else json.dumps(value),
+            )
+        elif all(isinstance(each, bool) for each in value.values()):
+            # Radio buttons and checkboxes come as a flag for each option.
+            yield prefix + name, "|".join(option for option, ticked in value.items() if ticked)
+        else:
+            yield from _unpack(value, f"{prefix}{name}.")
+
+
+def batch_rows(table: Table, answer: str | None) -> list[tuple[int, list[str]]]:
+    """Each assignment's item, question, worker and label. Rejected work counts as a skip."""
+    item_column = next((name for name in table.columns if name.casefold() == "input.id"), "HITId")
+    assignments = []
+    for line, row in table.rows:
+        cells = dict(zip(table.columns, row, strict=True))
+        fields = {
+            name.removeprefix("Answer."): text
+            for name, text in cells.items()
+            if name.startswith("Answer.")
+        }
+        kept = cells["AssignmentStatus"].strip().casefold() != "rejected"
+        assignments.append(
+            (line, cells[item_column], cells["WorkerId"], form_answers(fields) if kept else {})
+        )
+    names = list(dict.fromkeys(name for *_, fields in assignments for name in fields))
+    if not names:
+        raise InputError(
+            f"{table.path}: there is no 'Answer.' column with unrejected work. Export the batch "
+            "again."
+        )
+    field = answer.removeprefix("Answer.") if answer else names[0]
+    if field not in names or (answer is None and len(names) > 1):
+        problem = (
+            f"no answer field is called {field!r}" if answer else "there are several answer fields"
+        )
+        raise InputError(
+            f"{table.path}: {problem}. Name one with --answer. {suggest(answer or '', names)}"
+        )
+    return [
+        (line, [as_name(item), "", as_name(worker), fields.get(field, "").strip()])
+        for line, item, worker, fields in assignments
+    ]

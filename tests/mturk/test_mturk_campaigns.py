@@ -1,0 +1,277 @@
+"""Campaigns on the sandbox under `mock_aws`, with its clock in the tests' hands."""
+
+from collections import Counter
+from dataclasses import replace
+
+import pytest
+from botocore.exceptions import ConnectionClosedError
+
+from crowdpilot import sdk
+from crowdpilot_adapters.mturk.sandbox.crowd import Crowd
+from crowdpilot_plugins.controllers.fixed import Fixed
+from tests.mturk.account import TERMS, Account, client
+from tests.support import runtime_of
+
+ONE_VOTE = {"name": "fixed", "votes": 1}
+
+
+class Tipping(Fixed):
+    def decide(self, review):
+        return replace(
+            super().decide(review),
+            bonuses=[sdk.Bonus(each, 13, "thanks") for each in review.workers[:1]],
+        )
+
+
+class World:
+    def __init__(self, project, sandbox):
+        self.project, self.sandbox, self.account = project, sandbox, Account()
+        self.crowd = Crowd(sandbox, workers=15)
+        project.install(tipping=Tipping)
+        project.write(market=TERMS)
+
+    def start(self, **changes):
+        self.campaign = self.project.start(**changes)
+        runtime_of(self.campaign).engine.wall = self.sandbox.now
+        return self.campaign
+
+    def tick(self, arrivals=6, seconds=20):
+        self.sandbox.advance(seconds)
+        self.crowd.step(arrivals)
+        return self.campaign.step()
+
+    def finish(self, **pace):
+        for _ in range(1500):
+            if not (status := self.tick(**pace)).busy:
+                return status
+        raise AssertionError(status)
+
+    def run(self, **changes):
+        self.start(**changes)
+        return self.finish()
+
+    def lose_next_reply(self, operation, *, taking_effect=True):
+        def lose(**_):
+            events.unregister(event, lose)
+            raise ConnectionClosedError(endpoint_url="sandbox")
+
+        events = runtime_of(self.campaign).market._client._client.meta.events
+        events.register(
+            event := f"{'after' if taking_effect else 'before'}-call.mturk.{operation}", lose
+        )
+
+
+@pytest.fixture
+def world(local, mturk_sandbox):
+    return World(local, mturk_sandbox)
+
+
+def test_follow_up_hits_bring_no_repeats_and_leave_one_qualification(project, mturk_sandbox):
+    world = World(project, mturk_sandbox)
+    status = world.run(limits={"responses_per_item": 4})
+    assert status.state == "done"
+    assert len(world.account.hits()) > 4
+    assert project.export(world.campaign).uncounted == []
+    world.account.check_against(status)
+    assert world.campaign.audit().ok
+    owned = {"MustBeRequestable": False, "MustBeOwnedByCaller": True}
+    assert (
+        len(world.account.listing("list_qualification_types", "QualificationTypes", **owned)) == 1
+    )
+    assert (mturk_sandbox.calls["CreateWorkerBlock"], mturk_sandbox.emails) == (0, [])
+
+
+def test_without_bars_a_repeat_is_paid_counted_once_and_reported(world):
+    status = world.run(
+        market={"bar_repeats": False, "extend_hits": False}, limits={"budget": "6.00"}
+    )
+    assert world.campaign.summary().uncounted["repeat"] > 0
+    pairs = Counter(
+        (row["item"], row["worker"]) for row in world.project.export(world.campaign).responses
+    )
+    assert set(pairs.values()) == {1}
+    world.account.check_against(status)
+
+
+class OneAtATime(Fixed):
+    def decide(self, review):
+        ruling = super().decide(review)
+        return replace(
+            ruling, verdicts=[replace(each, asks=each.asks.clip(max=1)) for each in ruling.verdicts]
+        )
+
+
+def test_the_same_page_extends_its_hit_until_the_tenth_vote_needs_a_new_one(world):
+    world.project.items(5)
+    world.project.install(slowly=OneAtATime)
+    status = world.run(controller={"name": "slowly", "votes": 11})
+    assert [hit["MaxAssignments"] for hit in world.account.hits()] == [9, 2]
+    assert (status.responses, status.spent_cents) == (55, 11 * 24)
+    world.account.check_against(status)
+    assert world.campaign.audit().ok
+
+
+def test_ten_votes_never_pay_the_fee_for_ten_assignments(world):
+    world.project.items(5)
+    status = world.run(controller={"name": "fixed", "votes": 10})
+    assert (status.responses, world.account.spent_cents()) == (50, 10 * 24)
+
+
+def test_a_worker_at_their_cap_is_kept_out_by_qualification(world):
+    status = world.run(controller={"name": "fixed", "votes": 2}, limits={"responses_per_worker": 5})
+    files = world.project.export(world.campaign)
+    assert (status.responses, {row["responses"] for row in files.workers}) == (40, {"5"})
+    assert {row["reason"] for row in files.uncounted} <= {"past the worker's cap"}
+    world.account.check_against(status)
+
+
+def test_requirements_decide_who_may_work(world):
+    custom = world.account.client.create_qualification_type(
+        Name="Trained", Description="-", QualificationTypeStatus="Active"
+    )
+    trained = custom["QualificationType"]["QualificationTypeId"]
+    profiles = {
+        "AGOOD": {},
+        "AABROAD": {"country": "FR"},
+        "ASLOPPY": {"approval_rate": 80},
+        "ANEW": {"number_approved": 1},
+        "ALOW": {},
+    }
+    for worker, profile in profiles.items():
+        world.sandbox.add_worker(worker, **profile)
+        score = 50 if worker == "ALOW" else 90
+        world.account.client.associate_qualification_with_worker(
+            QualificationTypeId=trained, WorkerId=worker, IntegerValue=score
+        )
+    requirement = {"qualification": trained, "comparator": "GreaterThan", "values": [80]}
+    market = {
+        "locales": ["US", "CA-QC"],
+        "approval_rate": 95,
+        "approved_hits": 100,
+        "requirements": [requirement],
+    }
+    world.start(market=market).step()
+    assert [worker for worker in profiles if world.sandbox.available_hits(worker)] == ["AGOOD"]
+
+
+@pytest.mark.parametrize("hours", [0.01, 25])
+@pytest.mark.parametrize(
+    "operation",
+    ["CreateHITWithHITType", "CreateAdditionalAssignmentsForHIT", "ApproveAssignment", "SendBonus"],
+)
+def test_a_lost_reply_and_an_outage_neither_repost_nor_repay(world, operation, hours):
+    class Both(OneAtATime, Tipping):
+        pass
+
+    world.project.items(5)
+    world.project.install(both=Both)
+    world.start(controller={"name": "both", "votes": 2})
+    world.lose_next_reply(operation)
+    while not world.sandbox.calls[operation]:
+        world.tick()
+    world.crowd.step(0)
+    world.sandbox.advance(hours * 3600)
+    status = world.finish()
+    assert (status.state, status.responses, status.spent_cents) == ("done", 10, 2 * 24 + 16)
+    assert [hit["MaxAssignments"] for hit in world.account.hits()] == [2]
+    world.account.check_against(status)
+    assert world.campaign.audit().ok
+
+
+def test_a_request_that_never_arrived_is_not_risked_after_its_token_lapses(world):
+    world.start(limits={"budget": "0.24"})
+    world.lose_next_reply("CreateHITWithHITType", taking_effect=False)
+    world.tick()
+    world.sandbox.advance(25 * 3600)
+    status = world.finish()
+    assert (status.stuck[0].state, status.reserved_cents, world.account.hits()) == (
+        "in doubt",
+        24,
+        [],
+    )
+
+
+def test_throttling_and_dropped_replies_make_exactly_the_hits_that_were_meant(world):
+    world.project.items(150 * 5)
+    world.sandbox.throttle, world.sandbox.drop = 0.2, 0.1
+    world.start(controller=ONE_VOTE, limits={"budget": "100.00"}, policy={"share": 1})
+    status = world.finish(arrivals=30)
+    assert (status.state, status.responses, len(world.account.hits())) == ("done", 750, 150)
+    world.account.check_against(status)
+
+
+def test_work_approved_by_time_while_nothing_ran_is_booked_once(world):
+    world.start(controller=ONE_VOTE).step()
+    world.crowd.step(50)
+    world.crowd.step(0)
+    world.sandbox.advance(4 * 86400)
+    assert world.account.spent_cents() > 0
+    assert world.campaign.audit().unsettled == 0
+    world.campaign.cancel()
+    world.account.check_against(world.finish())
+
+
+def test_cancelling_keeps_work_in_flight_and_touches_no_other_hit(world):
+    other = world.start(name="other")
+    other.step()
+    before = world.account.hits()
+    world.start(name="mine").step()
+    mine = [hit for hit in world.account.hits() if hit not in before]
+    assignment = world.sandbox.accept("ASLOW", mine[0]["HITId"])
+    world.campaign.cancel()
+    assert [world.tick(arrivals=0).reserved_cents for _ in range(4)][-1] == 24
+
+    page = world.sandbox.hit(mine[0]["HITId"]).question.html
+    world.sandbox.submit(assignment, {page.split('type="radio" name="')[1].split('"')[0]: "no"})
+    status = world.finish(arrivals=0)
+    assert (status.state, status.responses, status.spent_cents) == ("cancelled", 1, 24)
+    assert world.account.hits()[: len(before)] == before
+
+
+def test_too_small_a_balance_pauses_with_the_amounts(world):
+    world.sandbox.balance_cents = 10
+    status = world.run()
+    assert (status.state, status.reserved_cents) == ("paused", 0)
+    assert "The account has 0.10, and the next HIT needs 0.24" in status.reason
+
+
+def test_a_page_that_bars_the_whole_crowd_is_split_and_then_given_up(world):
+    world.project.items(5)
+    world.crowd = Crowd(world.sandbox, workers=2)
+    world.project.install(slowly=OneAtATime)
+    world.start(controller={"name": "slowly", "votes": 3}, market={"lifetime": "10m"})
+    status = world.finish()
+    assert (status.state, status.responses) == ("done", 10)
+    world.account.check_against(status)
+
+
+def test_deleted_hits_still_pass_the_audit(world):
+    status = world.run(controller=ONE_VOTE, market={"delete_hits": True})
+    assert (world.account.hits(), world.account.spent_cents()) == ([], status.spent_cents)
+    assert world.campaign.audit().problems == []
+
+
+def test_an_idle_poll_costs_the_same_however_many_hits_are_open(world):
+    costs = []
+    for name, items in [("small", 25), ("large", 1000)]:
+        world.project.items(items)
+        world.start(
+            name=name, controller=ONE_VOTE, policy={"share": 1}, limits={"budget": "100.00"}
+        ).step()
+        before = world.sandbox.calls.total()
+        world.tick(arrivals=0)
+        costs.append(world.sandbox.calls.total() - before)
+    assert costs[0] == costs[1] <= 4
+
+
+def test_a_notification_brings_in_a_partly_filled_hit_at_once(world):
+    queue = client(service="sqs").create_queue(QueueName="events")["QueueUrl"]
+    world.project.items(200)
+    market = {"queue_url": queue}
+    world.start(
+        controller="fixed", market=market, policy={"share": 3}, limits={"budget": "100.00"}
+    ).step()
+    world.crowd.return_rate = 0
+    accepted = world.crowd.step(10)
+    assert world.tick(arrivals=0).responses == 5 * accepted > 10
+    assert "Messages" not in client(service="sqs").receive_message(QueueUrl=queue)
