@@ -36,7 +36,7 @@ def test_every_plugin_and_option_is_in_the_catalogue():
     names = list(Faults.model_fields)
     for each in plugins.catalogue():
         names += [each["name"], *plugins.find(kinds[each["kind"]], each["name"], "").model_fields]
-    assert unmentioned(names, page("docs/catalogue.md")) == []
+    assert unmentioned(names, page("docs/catalogue.md") + page("docs/mturk.md")) == []
 
 
 def test_every_key_command_and_hook_is_documented():
@@ -85,3 +85,10 @@ def test_the_examples_run():
         [sys.executable, ROOT / "examples/own_controller.py"], text=True
     )
     assert re.fullmatch(r"\d{3} responses, \d+% right\n", output)
+
+
+def test_the_sandbox_example_passes_in_another_projects_suite(tmp_path):
+    (tmp_path / "test_theirs.py").write_text(blocks("docs/sandbox.md", "python")[0])
+    assert "1 passed" in subprocess.check_output(
+        [sys.executable, "-m", "pytest", "test_theirs.py"], text=True
+    )

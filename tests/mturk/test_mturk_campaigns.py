@@ -1,14 +1,17 @@
 """Campaigns on the sandbox under `mock_aws`, with its clock in the tests' hands."""
 
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
 from botocore.exceptions import ConnectionClosedError
 
 from crowdpilot import sdk
+from crowdpilot_adapters.mturk import pages
 from crowdpilot_adapters.mturk.sandbox.crowd import Crowd
 from crowdpilot_plugins.controllers.fixed import Fixed
+from tests.loop.test_contracts import Review
 from tests.mturk.account import TERMS, Account, client
 from tests.support import runtime_of
 
@@ -50,13 +53,16 @@ class World:
         self.start(**changes)
         return self.finish()
 
+    @property
+    def events(self):
+        return runtime_of(self.campaign).market._client._client.meta.events
+
     def lose_next_reply(self, operation, *, taking_effect=True):
         def lose(**_):
-            events.unregister(event, lose)
+            self.events.unregister(event, lose)
             raise ConnectionClosedError(endpoint_url="sandbox")
 
-        events = runtime_of(self.campaign).market._client._client.meta.events
-        events.register(
+        self.events.register(
             event := f"{'after' if taking_effect else 'before'}-call.mturk.{operation}", lose
         )
 
@@ -275,3 +281,62 @@ def test_a_notification_brings_in_a_partly_filled_hit_at_once(world):
     accepted = world.crowd.step(10)
     assert world.tick(arrivals=0).responses == 5 * accepted > 10
     assert "Messages" not in client(service="sqs").receive_message(QueueUrl=queue)
+
+
+def test_a_ballot_on_a_workers_response_goes_to_someone_else(world):
+    world.project.items(5)
+    world.project.install(review=Review)
+    world.account.check_against(world.run(controller="review"))
+    voter = {
+        (r["item"], r["question"]): r["worker"]
+        for r in world.project.export(world.campaign).responses
+    }
+    assert all(voter[f"i{n}", "answer"] != voter[f"i{n}", "check/first"] for n in range(5))
+
+
+def test_a_lost_hit_is_found_behind_250_foreign_ones_which_stay_untouched(world):
+    question = pages.html_question(sdk.Page("", "Someone else's", ()))
+    terms = {"Title": "-", "Description": "-", "Reward": "0.01", "AssignmentDurationInSeconds": 60}
+    for _ in range(250):
+        world.account.client.create_hit(Question=question, LifetimeInSeconds=30, **terms)
+    world.start(controller=ONE_VOTE)
+    world.lose_next_reply("CreateHITWithHITType")
+    world.tick(arrivals=0, seconds=60)
+    foreign = world.account.hits()[:250]
+    world.sandbox.advance(25 * 3600)
+    assert world.finish().responses == 20
+    hits = world.account.hits()
+    assert (hits[:250], len(hits)) == (foreign, 254)
+
+
+def test_eight_runners_excluding_at_once_make_one_qualification(world):
+    world.start()
+    markets = [runtime_of(world.project.workspace().campaign("test")).market for _ in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        outcomes = pool.map(
+            lambda n: markets[n].perform([sdk.Exclude("k", f"A{n}", True)]), range(8)
+        )
+    assert list(outcomes) == [{"k": sdk.Done()}] * 8
+    owned = {"MustBeRequestable": False, "MustBeOwnedByCaller": True}
+    (made,) = world.account.listing("list_qualification_types", "QualificationTypes", **owned)
+    holders = {"QualificationTypeId": made["QualificationTypeId"]}
+    assert (
+        len(
+            world.account.listing(
+                "list_workers_with_qualification_type", "Qualifications", **holders
+            )
+        )
+        == 8
+    )
+
+
+def test_a_new_qualification_that_searches_do_not_show_yet_is_waited_for(world):
+    def hide(parsed, **_):
+        if world.sandbox.now() < visible_at:
+            parsed["QualificationTypes"] = []
+
+    world.start(controller=ONE_VOTE)
+    visible_at = world.sandbox.now() + 30
+    world.events.register("after-call.mturk.ListQualificationTypes", hide)
+    world.lose_next_reply("CreateQualificationType")
+    assert (world.finish(seconds=5).responses, len(world.account.hits())) == (20, 4)

@@ -137,7 +137,7 @@ class MTurkMarket(sdk.Market):
             if found["AssignmentStatus"] != "Approved":
                 raise RefusedError(
                     "InvalidAssignmentState",
-                    f"Assignment {payment.place} was rejected outside Crowdpilot. Approve it "
+                    f"Assignment {payment.place} was rejected elsewhere. Approve it "
                     "there, then resume.",
                 ) from None
 
