@@ -93,8 +93,8 @@ class Project(ExitStack):
         self.file.write_text("".join(lines), encoding="utf-8")
         return self.file
 
-    def load(self, **changes):
-        return self.workspace().load(self.write(**changes))
+    def load(self, live=False, **changes):
+        return self.workspace().load(self.write(**changes), live=live)
 
     def start(self, pilot=None, **changes):
         campaign = self.load(**changes)

@@ -186,8 +186,10 @@ class Simulation:
             if request.state == "owed":
                 cents = status.budget_cents + status.owed_cents
                 self.requester.set_limits(budget=sdk.format_money(cents))
-            elif request.state == "in doubt":
-                self.requester.settle(request.key, happened=request.key in on_market)
+            elif request.state == "in doubt" and request.key not in on_market:
+                self.requester.settle(request.key, "resend")
+            elif request.state == "in doubt" and request.description.startswith("Pay"):
+                self.requester.settle(request.key, "paid")
         if status.state in ("paused", "done"):
             self.requester.resume()
         else:

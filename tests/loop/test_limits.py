@@ -208,7 +208,7 @@ def test_a_payment_in_doubt_is_held_until_it_is_settled_by_hand(project, monkeyp
     monkeypatch.setattr(market, "perform", perform)
     campaign.resume()
     assert finish(campaign).spent_cents == 0
-    campaign.settle(status.stuck[0].key, happened=False)
+    campaign.settle(status.stuck[0].key, "resend")
     assert finish(campaign).spent_cents == 24
     assert campaign.audit().ok
 

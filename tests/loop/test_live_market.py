@@ -174,7 +174,7 @@ def test_a_posting_lost_and_then_refused_is_held_until_settled_and_then_never_se
         "in doubt",
     )
     live.obstacle = lambda intent: None
-    live.campaign.settle(status.stuck[0].key, happened=False)
+    live.campaign.settle(status.stuck[0].key, "resend")
     assert (live.tick(2).reserved_cents, live.done) == (0, [])
 
 

@@ -340,3 +340,87 @@ def test_a_new_qualification_that_searches_do_not_show_yet_is_waited_for(world):
     world.events.register("after-call.mturk.ListQualificationTypes", hide)
     world.lose_next_reply("CreateQualificationType")
     assert (world.finish(seconds=5).responses, len(world.account.hits())) == (20, 4)
+
+
+@pytest.mark.parametrize("asleep_before", ["GetAccountBalance", "CreateHITType"])
+def test_a_runner_that_sleeps_a_day_in_mid_tick_does_not_repost(world, asleep_before):
+    def sleep(**_):
+        world.events.unregister(event, sleep)
+        world.sandbox.advance(25 * 3600)
+
+    world.start(limits={"budget": "0.24"})
+    world.lose_next_reply("CreateHITWithHITType")
+    world.tick(arrivals=0)
+    runtime_of(world.campaign).market._poster._types.clear()
+    world.events.register(event := f"after-call.mturk.{asleep_before}", sleep)
+    world.account.check_against(world.finish())
+
+
+def test_a_runner_that_wakes_after_another_has_finished_repeats_nothing(world, monkeypatch):
+    class Both(OneAtATime, Tipping):
+        pass
+
+    world.project.items(5)
+    world.project.install(both=Both)
+    world.start(controller={"name": "both", "votes": 2})
+    market, sent = runtime_of(world.campaign).market, []
+    perform = market.perform
+    monkeypatch.setattr(market, "perform", lambda batch: sent.extend(batch) or perform(batch))
+    status = world.finish()
+    world.sandbox.advance(25 * 3600)
+    assert set(perform(sent).values()) == {sdk.Done()}
+    assert [hit["MaxAssignments"] for hit in world.account.hits()] == [2]
+    world.account.check_against(status)
+
+
+def test_an_outage_shows_puts_little_in_doubt_and_needs_no_resume(world):
+    def fail_after_one_hit(**_):
+        if down and world.sandbox.calls["CreateHITWithHITType"]:
+            raise ConnectionClosedError(endpoint_url="sandbox")
+
+    down = True
+    world.project.items(200)
+    world.start(controller=ONE_VOTE, policy={"share": 1})
+    world.events.register("before-call.mturk", fail_after_one_hit)
+    status = [world.tick(arrivals=0, seconds=600) for _ in range(20)][-1]
+    assert (status.state, bool(status.market_trouble), status.stuck) == ("running", True, ())
+    down = False
+    assert world.finish().responses == 200
+
+
+def test_hits_that_mturk_has_dropped_are_presumed_spent_and_a_cancel_still_ends(world):
+    world.start(controller=ONE_VOTE).step()
+    world.sandbox.advance(130 * 86400)
+    world.campaign.cancel()
+    status = world.finish(arrivals=0)
+    assert (status.state, status.spent_cents, status.reserved_cents) == ("cancelled", 96, 0)
+
+
+def test_assignments_added_on_the_site_are_stopped_and_what_they_brought_is_paid(world):
+    world.project.items(5)
+    world.start(controller=ONE_VOTE).step()
+    (hit,) = world.account.hits()
+    world.account.client.create_additional_assignments_for_hit(
+        HITId=hit["HITId"], NumberOfAdditionalAssignments=5
+    )
+    world.crowd.step(3)
+    status = world.finish(arrivals=0)
+    assert 24 < status.spent_cents < 6 * 24
+    world.account.check_against(status)
+
+
+def test_a_rejection_made_on_the_site_pauses_until_its_payment_is_given_up(world):
+    world.start(limits={"budget": "0.24"}).step()
+    (hit,) = world.account.hits()
+    world.sandbox.submit(assignment := world.sandbox.accept("A1", hit["HITId"]), {})
+    world.account.client.reject_assignment(AssignmentId=assignment, RequesterFeedback="Empty.")
+    status = world.finish(arrivals=0)
+    assert (status.state, status.owed_cents) == ("paused", 24)
+    world.campaign.settle(status.stuck[0].key, "drop")
+    world.campaign.cancel()
+    status = world.finish(arrivals=0)
+    assert (status.state, status.spent_cents, world.campaign.audit().problems) == (
+        "cancelled",
+        0,
+        [],
+    )

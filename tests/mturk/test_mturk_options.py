@@ -43,7 +43,7 @@ def test_only_loopback_and_the_aws_sandbox_are_not_live(
 def test_a_live_market_needs_its_budget_confirmed_and_again_when_the_file_raises_it(
     local, mturk_sandbox
 ):
-    campaign = local.load(market=LIVE, limits={"budget": "0.48"})
+    campaign = local.load(live=True, market=LIVE, limits={"budget": "0.48"})
     with pytest.raises(InputError, match="not confirmed"):
         campaign.start()
     with pytest.raises(InputError, match=r"The budget is 0\.48, not 48"):
@@ -54,7 +54,10 @@ def test_a_live_market_needs_its_budget_confirmed_and_again_when_the_file_raises
     campaign.step()
     assert len(Account().hits()) == 2
 
-    local.load(limits={"budget": "9.00"})
+    with pytest.raises(InputError, match="Add --live"):
+        local.load(limits={"budget": "9.00"})
+    assert campaign.status().budget_cents == 48
+    local.load(live=True)
     assert (campaign.step().state, len(Account().hits())) == ("paused", 2)
     with pytest.raises(InputError, match="not confirmed"):
         campaign.resume()
@@ -66,6 +69,7 @@ def test_the_command_refuses_a_live_market_before_connecting(local, monkeypatch)
         monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
     file = local.write(market=LIVE)
     assert "Add --live" in cli("run", file, expect=2).stderr
+    assert not (local.folder / ".crowdpilot").exists()
     assert "--confirm-budget 20.00" in cli("run", file, "--live", expect=2).stderr
     assert "not 2.00" in cli("run", file, "--live", "--confirm-budget", "2.00", expect=2).stderr
     assert "not confirmed" in cli("resume", "test", expect=2).stderr
@@ -76,7 +80,7 @@ def test_the_command_refuses_a_live_market_before_connecting(local, monkeypatch)
 
 
 def test_a_campaign_stays_on_the_market_that_it_started_on(local, monkeypatch):
-    local.load(market=LIVE)
+    local.load(live=True, market=LIVE)
     with pytest.raises(InputError, match=re.escape(f"runs on {PRODUCTION}")):
         local.load(market={"sandbox": True})
     monkeypatch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:1")
@@ -196,3 +200,9 @@ def test_aggregate_reads_real_exports(recordings):
         folder / "task_answers_json.csv", answer="topic-segment-2"
     ).answers
     assert (len(packed), sum(each.responses for each in packed)) == (20, 100)
+
+
+def test_a_radio_group_exported_as_a_column_per_option_is_one_field(tmp_path):
+    header = ["HITId", "WorkerId", "AssignmentStatus", "Answer.mood.glad", "Answer.mood.sad"]
+    batch = write_csv(tmp_path / "batch.csv", [header, ["H1", "A1", "Approved", "false", "TRUE"]])
+    assert crowdpilot.aggregate(batch).answers[0].answer == "sad"

@@ -64,6 +64,8 @@ class Requirement(BaseModel):
 
 
 class MTurk(sdk.Adapter):
+    fixed_options = frozenset({"profile"})
+
     #: By default AWS's sandbox, unless the environment names an endpoint.
     endpoint_url: Url | None = None
     #: False means AWS's production host.

@@ -1,9 +1,10 @@
 """The one boundary with boto3: plain values out, and errors named for what they imply."""
 
+import math
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import boto3
@@ -61,9 +62,21 @@ class Client:
         self._clock = clock
         self._throttles = 0
         self._rest_until = 0.0
+        self._give_up_at = math.inf
         self.successes = 0
 
+    @contextmanager
+    def briefly(self) -> Iterator[None]:
+        """Start no call after a minute: by then MTurk is hanging, or this process has slept."""
+        self._give_up_at = self._clock() + 60
+        try:
+            yield
+        finally:
+            self._give_up_at = math.inf
+
     def call(self, operation: str, **request: Any) -> dict[str, Any]:
+        if self._clock() > self._give_up_at:
+            raise NotTakenError("MTurk is answering too slowly.")
         if self._clock() < self._rest_until:
             raise NotTakenError("MTurk is throttling requests.")
         try:

@@ -14,7 +14,10 @@ _MASTERS = {"2F1QJWKUDD8XADTFD2Q0G6UTO95ALH", "2ARFPLSP75KLA8M8DH1HTEQVJT3SY6"}
 def assignment_cost(
     reward_cents: int, assignments: int, requirements: Iterable[Mapping[str, Any]]
 ) -> int:
-    masters = any(each["QualificationTypeId"] in _MASTERS for each in requirements)
+    masters = any(
+        each["QualificationTypeId"] in _MASTERS and each["Comparator"] != "DoesNotExist"
+        for each in requirements
+    )
     return _with_fee(reward_cents, 20 + 20 * (assignments > MOST_ASSIGNMENTS) + 5 * masters)
 
 

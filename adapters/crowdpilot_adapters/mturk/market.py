@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import JsonValue, TypeAdapter
@@ -11,14 +10,14 @@ from crowdpilot import sdk
 from crowdpilot_adapters.mturk import fees, pages
 from crowdpilot_adapters.mturk.adapter import MTurk
 from crowdpilot_adapters.mturk.client import Client, NotTakenError, RefusedError
-from crowdpilot_adapters.mturk.polling import Poller, as_submission, is_over
-from crowdpilot_adapters.mturk.posting import REPEATED, NotYetError, Poster
+from crowdpilot_adapters.mturk.polling import Poller, as_submission, expire, is_over
+from crowdpilot_adapters.mturk.posting import NotYetError, Poster
 from crowdpilot_adapters.mturk.qualifications import LIMIT, Qualifications
 from crowdpilot_adapters.mturk.records import Placement, Records
 
 #: MTurk remembers a request token for 24 hours.
 _TOKEN_SECONDS = 23 * 3600
-_LONG_AGO = datetime(2015, 1, 1, tzinfo=UTC)
+
 _CLEANED_PER_CALL = 200
 _STATEMENT = TypeAdapter(sdk.Statement)
 
@@ -36,6 +35,10 @@ class MTurkMarket(sdk.Market):
         self._poller = Poller(options, context, client, records)
 
     def perform(self, intents: Sequence[sdk.Intent]) -> Mapping[str, sdk.Outcome]:
+        with self._client.briefly():
+            return self._perform(intents)
+
+    def _perform(self, intents: Sequence[sdk.Intent]) -> dict[str, sdk.Outcome]:
         outcomes: dict[str, sdk.Outcome] = {}
         for intent in intents:
             try:
@@ -59,13 +62,10 @@ class MTurkMarket(sdk.Market):
 
     def find(self, intents: Sequence[sdk.Intent]) -> Mapping[str, sdk.Outcome]:
         found = self._poster.find([each for each in intents if isinstance(each, sdk.Post)])
-        for bonus in (
+        bonuses = (
             each for each in intents if isinstance(each, sdk.Pay) and each.bonus_for is not None
-        ):
-            paid = self._client.listing(
-                "list_bonus_payments", "BonusPayments", AssignmentId=bonus.place
-            )
-            found += [bonus.key] if bonus.key in map(_bonus_key, paid) else []
+        )
+        found += [each.key for each in bonuses if self._is_paid(each)]
         return dict.fromkeys(found, sdk.Done())
 
     def repeat_is_harmless(self, intent: sdk.Intent, age_seconds: float) -> bool:
@@ -76,7 +76,8 @@ class MTurkMarket(sdk.Market):
 
     def poll(self, cursor: JsonValue) -> sdk.News:
         try:
-            return self._poller.poll(cursor)
+            with self._client.briefly():
+                return self._poller.poll(cursor)
         except RefusedError as error:
             raise sdk.InputError(f"MTurk refused to list HITs: {error}") from None
 
@@ -108,7 +109,7 @@ class MTurkMarket(sdk.Market):
                 self._poster.post(intent)
             case sdk.Withdraw(posting=posting):
                 if placement := self._records.placement(f"open/{posting}"):
-                    self._expire(placement)
+                    expire(self._client, placement)
             case sdk.Pay(bonus_for=None):
                 self._approve(intent)
             case sdk.Pay():
@@ -120,13 +121,6 @@ class MTurkMarket(sdk.Market):
             case sdk.Extend():
                 raise RefusedError("Unsupported", "A follow-up on MTurk is a posting of its own.")
 
-    def _expire(self, placement: Placement) -> None:
-        try:
-            self._client.call("update_expiration_for_hit", HITId=placement.hit, ExpireAt=_LONG_AGO)
-        except RefusedError as error:
-            if not error.says("already|" + REPEATED):
-                raise
-
     def _approve(self, payment: sdk.Pay) -> None:
         try:
             self._client.call("approve_assignment", AssignmentId=payment.place)
@@ -135,27 +129,35 @@ class MTurkMarket(sdk.Market):
                 raise
             found = self._client.read("get_assignment", AssignmentId=payment.place)["Assignment"]
             if found["AssignmentStatus"] != "Approved":
-                raise RefusedError(
-                    "InvalidAssignmentState",
-                    f"Assignment {payment.place} was rejected elsewhere. Approve it "
-                    "there, then resume.",
-                ) from None
+                advice = "Approve it there and resume, or settle this payment with drop."
+                message = f"Assignment {payment.place} was rejected on MTurk. {advice}"
+                raise RefusedError("Rejected", message) from None
+
+    def _is_paid(self, bonus: sdk.Pay) -> bool:
+        paid = self._client.listing(
+            "list_bonus_payments", "BonusPayments", AssignmentId=bonus.place
+        )
+        return bonus.key in map(_bonus_key, paid)
 
     def _send_bonus(self, bonus: sdk.Pay) -> None:
+        purpose = pages.without_emoji(bonus.bonus_for or "")[:1000]
         try:
+            # The token does not cover a runner that wakes after a day, when another has paid.
+            if self._is_paid(bonus):
+                return
             self._client.call(
                 "send_bonus",
                 WorkerId=bonus.worker,
                 AssignmentId=bonus.place,
                 BonusAmount=sdk.format_money(bonus.cents),
                 # Bonuses have no annotation, so the key goes where it can be found again.
-                Reason=f"{pages.without_emoji(bonus.bonus_for or '')[:1000]} (reference {bonus.key})",
+                Reason=f"{purpose} (reference {bonus.key})",
                 UniqueRequestToken=bonus.key,
             )
         except RefusedError as error:
             if error.says("AssignmentDoesNotExist"):
                 raise NotYetError(error, progressed=False) from None
-            if not error.says(REPEATED):
+            if not self._is_paid(bonus):
                 raise
 
     def _extensions(self) -> dict[str | None, list[Placement]]:
@@ -214,15 +216,19 @@ class MTurkMarket(sdk.Market):
         """Keep each HIT's part of the statement first, so that `audit` still has it."""
         remaining, extensions = list(self._records.all("hit/")), self._extensions()
         for hit_id in remaining[:_CLEANED_PER_CALL]:
-            if not self._records.get(f"archive/{hit_id}"):
-                part = self._statement_of(
-                    self._client.read("get_hit", HITId=hit_id)["HIT"], extensions
-                )
-                self._records.put(f"archive/{hit_id}", _STATEMENT.dump_python(part))
             try:
-                self._client.read("delete_hit", HITId=hit_id)
+                hit = self._client.read("get_hit", HITId=hit_id)["HIT"]
+                if not self._records.get(f"archive/{hit_id}"):
+                    self._records.put(
+                        f"archive/{hit_id}",
+                        _STATEMENT.dump_python(self._statement_of(hit, extensions)),
+                    )
+                if hit["HITStatus"] == "Reviewing":
+                    self._client.call("update_hit_review_status", HITId=hit_id, Revert=True)
+                if hit["HITStatus"] != "Disposed":
+                    self._client.call("delete_hit", HITId=hit_id)
             except RefusedError as error:
-                if not error.says("DoesNotExist|InvalidHITState"):
+                if not error.says("DoesNotExist"):
                     raise
             self._records.forget([f"hit/{hit_id}"])
         return len(remaining) <= _CLEANED_PER_CALL

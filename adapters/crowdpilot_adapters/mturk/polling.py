@@ -7,7 +7,7 @@ HITs checked in turn on each poll, and those that SQS names, bring in partly fil
 import json
 import re
 from contextlib import suppress
-from itertools import islice
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import JsonValue
@@ -21,6 +21,8 @@ from crowdpilot_adapters.mturk.records import Placement, Records
 _CHECKED_IN_TURN = 2
 _MOST_PER_POLL = 200
 _MOST_QUEUE_READS = 20
+_KEPT_SECONDS = 120 * 86400
+_LONG_AGO = datetime(2015, 1, 1, tzinfo=UTC)
 
 
 def is_over(hit: dict[str, Any]) -> bool:
@@ -28,6 +30,15 @@ def is_over(hit: dict[str, Any]) -> bool:
     return hit["HITStatus"] in ("Reviewable", "Reviewing", "Disposed") and not hit.get(
         "NumberOfAssignmentsPending"
     )
+
+
+def expire(client: Client, placement: Placement) -> None:
+    try:
+        client.call("update_expiration_for_hit", HITId=placement.hit, ExpireAt=_LONG_AGO)
+    except RefusedError as error:
+        # The poll has the last word on whether it is closed.
+        if not error.says("already|Duplicate|DoesNotExist|InvalidHITState"):
+            raise
 
 
 def as_submission(assignment: dict[str, Any], posting: str) -> sdk.Submission:
@@ -47,12 +58,16 @@ class Poller:
     ) -> None:
         self._client = client
         self._records = records
+        self._clock = context.wall_clock
         self._queue = _Queue(options, context, records) if options.queue_url else None
 
     def poll(self, cursor: JsonValue) -> sdk.News:
         """The cursor holds the postings last reported closed, and the last one checked in turn."""
         last: dict[str, Any] = cursor if isinstance(cursor, dict) else {}
         placements = self._retire(self._records.placements("open/"), last.get("closed", []))
+        if not placements:
+            # With nothing else to ask, this tells the loop whether MTurk is there.
+            self._client.read("get_account_balance")
         rotation = sorted(
             placements, key=lambda each: (each.posting <= last.get("turn", ""), each.posting)
         )
@@ -61,15 +76,27 @@ class Poller:
         others = [each for each in rotation[_CHECKED_IN_TURN:] if each.hit in named]
         submissions: list[sdk.Submission] = []
         closed: list[sdk.Closed] = []
+        warning = ""
         for placement in in_turn + others[:_MOST_PER_POLL]:
             try:
                 self._check(placement, submissions, closed)
             except sdk.MarketUnavailableError:
                 if self._client.successes == successes:
                     raise
+            except RefusedError as error:
+                if (
+                    error.says("DoesNotExist")
+                    and self._clock() > placement.planned_at + _KEPT_SECONDS
+                ):
+                    closed.append(sdk.Closed(placement.posting, 0, vanished=True))
+                else:
+                    warning = (
+                        f"MTurk will not show HIT {placement.hit}: {error}. Check the account."
+                    )
         turn = in_turn[-1].posting if in_turn else ""
         return sdk.News(
             submissions=submissions,
+            warning=warning,
             closed=closed,
             cursor={"closed": [each.posting for each in closed], "turn": turn},
         )
@@ -97,26 +124,22 @@ class Poller:
     def _check(
         self, placement: Placement, submissions: list[sdk.Submission], closed: list[sdk.Closed]
     ) -> None:
-        try:
-            # The state is read first: work submitted after it would belong to an open HIT.
-            hit = self._client.read("get_hit", HITId=placement.hit)["HIT"]
-            waiting = hit.get("NumberOfAssignmentsAvailable", 0) + hit.get(
-                "NumberOfAssignmentsPending", 0
-            )
-            if waiting == placement.places and not is_over(hit):
-                return
-            found = self._client.listing(
-                "list_assignments_for_hit", "Assignments", HITId=placement.hit
-            )
-        except RefusedError as error:
-            raise sdk.InputError(f"MTurk will not show HIT {placement.hit}: {error}") from None
-        found.sort(key=lambda each: each["SubmitTime"])
-        fresh = (each for each in found if each["AssignmentId"] not in placement.earlier)
-        ours = list(islice(fresh, placement.places))
+        # The state is read first: work submitted after it would belong to an open HIT.
+        hit = self._client.read("get_hit", HITId=placement.hit)["HIT"]
+        # Someone added assignments on MTurk's site, and no money is reserved for those.
+        enlarged = hit["MaxAssignments"] > placement.total
+        if enlarged and not is_over(hit):
+            expire(self._client, placement)
+        waiting = hit.get("NumberOfAssignmentsAvailable", 0) + hit.get(
+            "NumberOfAssignmentsPending", 0
+        )
+        if waiting == placement.places and not is_over(hit):
+            return
+        found = self._client.listing("list_assignments_for_hit", "Assignments", HITId=placement.hit)
+        ours = [each for each in found if each["AssignmentId"] not in placement.earlier]
         submissions += (as_submission(each, placement.posting) for each in ours)
-        if len(ours) == placement.places or (
-            is_over(hit) and hit["MaxAssignments"] >= placement.total
-        ):
+        full = len(ours) == placement.places and not enlarged
+        if full or (is_over(hit) and hit["MaxAssignments"] >= placement.total):
             closed.append(sdk.Closed(placement.posting, len(ours)))
 
 

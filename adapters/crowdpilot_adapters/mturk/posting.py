@@ -13,8 +13,6 @@ from crowdpilot_adapters.mturk.client import Client, RefusedError
 from crowdpilot_adapters.mturk.qualifications import LIMIT, Qualifications
 from crowdpilot_adapters.mturk.records import Placement, Records
 
-#: How MTurk turns away a request whose token it has seen.
-REPEATED = "AlreadyExists|Duplicate|Idempot|alreadybeen"
 _BALANCE_SECONDS = 60
 
 
@@ -46,6 +44,9 @@ class Poster:
     def post(self, post: sdk.Post) -> None:
         if post.page is None or len(question := pages.html_question(post.page)) > pages.MOST_BYTES:
             raise RefusedError("QuestionTooLong", "A page is too long for MTurk. Lower page_size.")
+        # The token does not cover a runner that wakes after a day, when another has posted.
+        if self._records.get(f"made/{post.key}"):
+            return
         stored = self._records.placement(f"plan/{post.key}")
         barred_before = len(stored.barred) if stored else 0
         placement = stored
@@ -66,10 +67,7 @@ class Poster:
         plans = [each for post in posts if (each := self._records.placement(f"plan/{post.key}"))]
         by_annotation = self.own_hits() if any(not each.hit for each in plans) else []
         for placement in plans:
-            if (
-                placement.earlier
-                and self._hit(str(placement.hit))["MaxAssignments"] < placement.total
-            ):
+            if placement.earlier and not self._is_extended(placement):
                 placement.hit = None
             elif not placement.hit:
                 ours = (
@@ -94,9 +92,10 @@ class Poster:
     def _plan(self, post: sdk.Post, question: str) -> Placement:
         self._check_balance(post.places * self._options.quote_place(post.offer, post.places))
         page = hashlib.sha256(json.dumps([question, self._terms(post.offer)]).encode()).hexdigest()
-        placement = Placement(post.key, post.places, page)
+        placement = Placement(post.key, post.places, page, self._context.wall_clock())
         last = self._records.placement(f"page/{page}") if self._options.extend_hits else None
-        if last and last.hit and last.total + post.places <= fees.MOST_ASSIGNMENTS:
+        is_recent = last and placement.planned_at - last.planned_at < post.offer.lifetime_seconds
+        if last and last.hit and is_recent and last.total + post.places <= fees.MOST_ASSIGNMENTS:
             hit = self._hit(last.hit)
             done = self._client.listing("list_assignments_for_hit", "Assignments", HITId=last.hit)
             kept_out = {*last.barred, *(each["WorkerId"] for each in done)}
@@ -136,7 +135,7 @@ class Poster:
             lacking.append(qualification := self._qualifications.id_of(post.key))
             for worker in [each for each in to_bar if each not in placement.barred]:
                 with suppress(sdk.MarketUnavailableError):
-                    self._grant(qualification, worker)
+                    self._qualifications.grant(qualification, worker)
                     placement.barred.append(worker)
             self._records.plan(placement)
             if len(placement.barred) < len(to_bar):
@@ -151,13 +150,6 @@ class Poster:
             for each in lacking
         ]
         return self._hit_type(terms)
-
-    def _grant(self, qualification: str, worker: str) -> None:
-        try:
-            self._qualifications.grant(qualification, worker)
-        except RefusedError as error:
-            if not error.says("WorkerDoesNotExist|InvalidWorker"):
-                raise
 
     def _terms(self, offer: sdk.Offer) -> dict[str, Any]:
         options, prompt = self._options, next(iter(self._context.templates.values())).prompt
@@ -181,15 +173,17 @@ class Poster:
                 notification = {
                     "Destination": self._options.queue_url,
                     "Transport": "SQS",
-                    "Version": "2014-08-15",
+                    "Version": "2006-05-05",
                     "EventTypes": ["AssignmentSubmitted"],
                 }
-                self._client.read(
-                    "update_notification_settings",
-                    HITTypeId=hit_type,
-                    Notification=notification,
-                    Active=True,
-                )
+                # Polling finds the same work a little later.
+                with suppress(RefusedError):
+                    self._client.read(
+                        "update_notification_settings",
+                        HITTypeId=hit_type,
+                        Notification=notification,
+                        Active=True,
+                    )
             self._types[key] = hit_type
         return self._types[key]
 
@@ -205,7 +199,7 @@ class Poster:
                 UniqueRequestToken=post.key,
             )["HIT"]
         except RefusedError as error:
-            if not error.says(REPEATED):
+            if not error.says("HitAlreadyExists"):
                 raise
             return self._made_earlier(post.key, str(error))
         return str(hit["HITId"])
@@ -221,6 +215,8 @@ class Poster:
         raise sdk.MarketUnavailableError("MTurk has the HIT, but does not list it yet.")
 
     def _extend(self, placement: Placement) -> None:
+        if self._is_extended(placement):
+            return
         with suppress(RefusedError):
             self._client.read("update_hit_review_status", HITId=placement.hit, Revert=True)
         try:
@@ -231,8 +227,13 @@ class Poster:
                 UniqueRequestToken=placement.posting,
             )
         except RefusedError:
-            if self._hit(str(placement.hit))["MaxAssignments"] < placement.total:
+            if not self._is_extended(placement):
                 raise
+
+    def _is_extended(self, placement: Placement) -> bool:
+        with suppress(RefusedError):
+            return bool(self._hit(str(placement.hit))["MaxAssignments"] >= placement.total)
+        return False
 
     def _hit(self, hit_id: str) -> dict[str, Any]:
         hit: dict[str, Any] = self._client.read("get_hit", HITId=hit_id)["HIT"]

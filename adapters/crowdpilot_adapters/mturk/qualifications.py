@@ -46,13 +46,18 @@ class Qualifications:
         return str(made["QualificationTypeId"])
 
     def grant(self, qualification: str, worker: str) -> None:
-        self._client.call(
-            "associate_qualification_with_worker",
-            QualificationTypeId=qualification,
-            WorkerId=worker,
-            IntegerValue=1,
-            SendNotification=False,
-        )
+        try:
+            self._client.call(
+                "associate_qualification_with_worker",
+                QualificationTypeId=qualification,
+                WorkerId=worker,
+                IntegerValue=1,
+                SendNotification=False,
+            )
+        except RefusedError as error:
+            # An imported name can look like an id. Someone MTurk does not know needs no bar.
+            if not error.says("WorkerDoesNotExist|InvalidWorker"):
+                raise
 
     def revoke(self, qualification: str, worker: str) -> None:
         try:

@@ -19,6 +19,7 @@ class Placement:
     places: int
     #: Identifies the page and its terms, so that a follow-up can find its HIT.
     page: str
+    planned_at: float
     #: Set ahead for an extension, and otherwise once the HIT exists.
     hit: str | None = None
     #: The assignments that the HIT had before.
@@ -73,5 +74,7 @@ class Records:
     def opened(self, placement: Placement) -> None:
         stored = asdict(placement)
         with self._open_books() as books:
+            if books.get([f"made/{placement.posting}"]):
+                return
             books.put({f"{kind}/{placement.posting}": stored for kind in ("plan", "open", "made")})
             books.put({f"page/{placement.page}": stored, f"hit/{placement.hit}": True})

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
+from typing import Literal
 
 from crowdpilot.control import steering
 from crowdpilot.loop.runtime import Engine, Runtime
@@ -87,8 +88,8 @@ class Campaign:
         """Takes the keys of `[limits]`. None lifts a limit."""
         steering.set_limits(self._engine, self.id, limits)
 
-    def settle(self, key: str, *, happened: bool) -> None:
-        steering.settle(self._engine, self.id, key, happened=happened)
+    def settle(self, key: str, how: Literal["paid", "resend", "drop"]) -> None:
+        steering.settle(self._engine, self.id, key, how)
 
     def status(self) -> Status:
         with self._engine.view(self.id) as view:

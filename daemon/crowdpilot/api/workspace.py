@@ -56,9 +56,17 @@ class Workspace:
             return Check(draft, None)
         return Check(draft, loading.load(self.engine, draft, rehearse=True)[1])
 
-    def load(self, file: str | PathLike[str] | Draft) -> Campaign:
+    def load(self, file: str | PathLike[str] | Draft, *, live: bool = False) -> Campaign:
         """Store a new campaign, or apply an edited file to the stored one. Nothing is spent."""
         draft = file if isinstance(file, Draft) else read_draft(self.plugins, Path(file))
+        # Checked first, since an edit takes effect at once on a campaign that is running elsewhere.
+        if (venue := draft.lineup.adapter.venue).live != live:
+            raise sdk.InputError(
+                f"{venue.address} pays real money. Add --live (in Python, live=True) if you "
+                "mean it."
+                if venue.live
+                else "This campaign's market pays no real money. Leave out --live."
+            )
         campaign_id, changes = loading.load(self.engine, draft)
         return Campaign(self.engine, self._broker_url, campaign_id, changes)
 

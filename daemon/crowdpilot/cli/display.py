@@ -141,10 +141,7 @@ def _show_stuck(status: Status) -> None:
     if len(status.stuck) > _MOST_LISTED:
         say(f"  `status --json` lists all {len(status.stuck):,}.")
     if any(each.state != "owed" for each in status.stuck):
-        say(
-            "  Look for each on the market, then: crowdpilot settle NAME KEY --happened (or "
-            "--resend)"
-        )
+        say("  Look for each on the market, then: crowdpilot settle NAME KEY paid|resend|drop")
 
 
 def show_campaigns(statuses: Sequence[Status]) -> None:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -51,10 +51,11 @@ def run(
 ) -> None:
     """Run a campaign to its end, or resume it; then export."""
     with crowdpilot.Workspace() as workspace:
-        campaign = workspace.load(file)
+        campaign = workspace.load(file, live=live)
         display.show_changes(campaign.changes)
         before = campaign.status()
-        _clear_for_live(campaign, live, confirm_budget)
+        if live:
+            _confirm(campaign, confirm_budget)
         with display.progress() as watch:
             summary = campaign.run(pilot=pilot, out=out, watch=watch)
     display.show_summary(summary, out)
@@ -127,30 +128,22 @@ def limits(
 def settle(
     name: Name,
     key: Annotated[str, typer.Argument(metavar="KEY", help="As `status` lists it.")],
-    happened: Annotated[
-        bool,
-        typer.Option(
-            "--happened/--resend", help="Book it as done, or send it again.", show_default=False
+    how: Annotated[
+        Literal["paid", "resend", "drop"],
+        typer.Argument(
+            help="Book a payment as made, send the request again, or give a payment up."
         ),
     ],
 ) -> None:
     """Settle a request in doubt, after looking for it on the market yourself."""
     with crowdpilot.Workspace() as workspace:
         campaign = workspace.campaign(name)
-        campaign.settle(key, happened=happened)
+        campaign.settle(key, how)
         display.show_status(campaign.status())
 
 
-def _clear_for_live(campaign: "crowdpilot.Campaign", live: bool, amount: str | None) -> None:
+def _confirm(campaign: "crowdpilot.Campaign", amount: str | None) -> None:
     status = campaign.status()
-    if live and not status.live:
-        raise crowdpilot.InputError(
-            "This campaign's market pays no real money. Leave out --live, or change [market]."
-        )
-    if status.live and not live:
-        raise crowdpilot.InputError(
-            "This campaign's market pays real money. Add --live if you mean it."
-        )
     if status.unconfirmed and amount is None:
         budget = display.money(status.budget_cents or 0)
         if not sys.stdin.isatty():
@@ -158,7 +151,7 @@ def _clear_for_live(campaign: "crowdpilot.Campaign", live: bool, amount: str | N
         amount = typer.prompt(
             f"This will spend up to {budget} of real money. Type that amount to go on"
         )
-    if live and amount is not None:
+    if amount is not None:
         campaign.confirm_budget(amount)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -10,7 +11,7 @@ from crowdpilot.campaign.spec import Limits
 from crowdpilot.host import validate
 from crowdpilot.loop import act, crowd, postings
 from crowdpilot.loop.runtime import Engine
-from crowdpilot.store import lease, outbox
+from crowdpilot.store import lease, ledger, outbox
 from crowdpilot.store.ledger import needs_confirming
 from crowdpilot.store.tables import (
     INTENT_IS_UNSETTLED,
@@ -139,8 +140,10 @@ def note_edit(change: Change) -> None:
         change.enter(State.PAUSED, "It was changed after it finished.")
 
 
-def settle(engine: Engine, campaign_id: int, key: str, *, happened: bool) -> None:
-    """Take the requester's word on an intent in doubt: book it, or else send it again."""
+def settle(
+    engine: Engine, campaign_id: int, key: str, how: Literal["paid", "resend", "drop"]
+) -> None:
+    """Take the requester's word on a stuck intent."""
     with steer(engine, campaign_id) as change:
         doubtful = {row.key: row for row in outbox.stuck(change) if row.state != IntentState.OWED}
         if key not in doubtful:
@@ -148,8 +151,16 @@ def settle(engine: Engine, campaign_id: int, key: str, *, happened: bool) -> Non
                 f"No request that needs you has the key {key!r}. `crowdpilot status` lists them."
             )
         row = doubtful[key]
-        if happened:
+        if how != "resend" and row.kind != "pay":
+            raise sdk.InputError(
+                "Only a payment can be settled that way. If the market has this request, "
+                "`resume` finds it; if not, choose resend."
+            )
+        if how == "paid":
             act.settle(change, [row], {key: sdk.Done()})
+        elif how == "drop":
+            ledger.release(change, {key: row.cents})
+            outbox.close(change, [row], IntentState.DROPPED)
         else:
             fresh = {"doubted": False, "attempts": 0, "lookups": 0, "next_try_at": 0}
             change.update(intents, [{"id": row.id, "state": IntentState.PENDING.value, **fresh}])

@@ -70,13 +70,18 @@ class _Caller:
         except PluginError as error:
             with self._turn.change(despite_edits=True) as change:
                 change.pause(str(error))
-        self.failures += 1
         return {}
 
 
-def _is_harmless(turn: Turn, row: tables.Intent, intent: sdk.Intent) -> bool:
+def _harmless_repeats(turn: Turn, rows: Sequence[tables.Intent]) -> set[str]:
     with blaming("market adapter"):
-        return turn.runtime.market.repeat_is_harmless(intent, turn.now - (row.first_sent_at or 0))
+        # Not the tick's own reading: this process may have slept since.
+        now, market = turn.runtime.now() if rows else 0, turn.runtime.market
+        return {
+            row.key
+            for row in rows
+            if market.repeat_is_harmless(outbox.decode(row), now - (row.first_sent_at or 0))
+        }
 
 
 def _look_up(turn: Turn, caller: _Caller) -> bool:
@@ -84,10 +89,9 @@ def _look_up(turn: Turn, caller: _Caller) -> bool:
         rows = view.rows(_IN_DOUBT, now=turn.now, most=_MOST_LOOKUPS)
     if not rows:
         return False
-    decoded = {row.key: outbox.decode(row) for row in rows}
-    harmless = {row.key for row in rows if _is_harmless(turn, row, decoded[row.key])}
+    harmless = _harmless_repeats(turn, rows)
     # Sending again settles the harmless ones, and searching a market can be dear.
-    sought = [intent for key, intent in decoded.items() if key not in harmless]
+    sought = [outbox.decode(row) for row in rows if row.key not in harmless]
     found = caller.call(lambda batch: turn.runtime.market.find(batch), sought) if sought else {}
     with turn.change(despite_edits=True) as change:
         for row in _settle_done(change, rows, found):
@@ -121,12 +125,10 @@ def _send_batch(turn: Turn, caller: _Caller) -> bool:
     if not rows:
         return False
     # A repeat that was harmless when it was queued may have outlived the market's memory.
-    batch = [
-        intent
-        for row, intent in zip(rows, map(outbox.decode, rows), strict=True)
-        if not row.doubted or _is_harmless(turn, row, intent)
-    ]
+    harmless = _harmless_repeats(turn, [row for row in rows if row.doubted])
+    batch = [outbox.decode(row) for row in rows if not row.doubted or row.key in harmless]
     outcomes = caller.call(market.perform, batch)
+    caller.failures += any(intent.key not in outcomes for intent in batch)
     with turn.change(despite_edits=True) as change:
         _store_failures(change, _settle_done(change, rows, outcomes), outcomes)
     return True

@@ -21,19 +21,23 @@ MOST_FRUITLESS = 25
 _STORED = sa.select(submissions.c.key, submissions.c.answered).where(bulk.among(submissions.c.key))
 
 
-def collect(turn: Turn, cursor: JsonValue) -> None:
+def collect(turn: Turn, cursor: JsonValue) -> str:
+    """Return the market's warning, if it has one."""
     with blaming("market adapter"):
         news = turn.runtime.market.poll(cursor)
     if not (news.submissions or news.closed or news.crowd_gone or news.cursor != cursor):
-        return
+        return news.warning
     with turn.change() as change, blaming("market adapter"):
         postings.note_closed(change, news.closed)
         record(change, turn.runtime, news.submissions)
         touched = {each.posting for each in news.submissions if each.posting}
+        postings.write_off(change, [each.posting for each in news.closed if each.vanished])
         postings.close_complete(change, touched | {each.posting for each in news.closed})
         change.set_campaign(
             cursor=news.cursor, crowd_gone=change.campaign.crowd_gone or news.crowd_gone
         )
+
+    return news.warning
 
 
 def submission_key(runtime: Runtime, place: str, worker: str) -> str:

@@ -82,6 +82,25 @@ def note_closed(change: Change, reports: Sequence[sdk.Closed]) -> None:
     change.update(postings, rows)
 
 
+def write_off(change: Change, posting_keys: Collection[str]) -> None:
+    """Book what vanished postings held as spent, since the market may have paid it out."""
+    lost = [
+        each for each in read(change, posting_keys).values() if each.state != PostingState.CLOSED
+    ]
+    ledger.charge(
+        change,
+        [
+            ledger.Entry("presumed", each.key, -each.reserved_cents, each.reserved_cents)
+            for each in lost
+        ],
+    )
+    change.update(postings, ({"key": each.key, "reserved_cents": 0} for each in lost))
+    if lost:
+        change.pause(
+            f"The market no longer has {len(lost)} posting(s). Their money is presumed spent."
+        )
+
+
 def close_complete(change: Change, posting_keys: Collection[str]) -> None:
     """Close those that the market has closed and whose every submission is in."""
     complete = [

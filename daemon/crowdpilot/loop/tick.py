@@ -64,19 +64,21 @@ def _run(turn: Turn, campaign: tables.Campaign) -> None:
     findings = _Findings()
     with _contained(turn, findings, market=True), blaming("market adapter"):
         turn.now = turn.runtime.now()
-    if not (findings.broken or findings.trouble):
+    clock_works, warning = not (findings.broken or findings.trouble), ""
+    if clock_works:
         with _contained(turn, findings, market=True):
-            collect(turn, campaign.cursor)
+            warning = collect(turn, campaign.cursor)
         with _contained(turn, findings):
             decide(turn)
         tidy(turn)
-        # A posting sent into an outage could only end up in doubt.
-        if not findings.trouble:
+    # What is sent into an outage could only end up in doubt.
+    if clock_works and not findings.trouble:
+        if not warning:
             with _contained(turn, findings):
                 findings.stop = supply(turn)
         with _contained(turn, findings, market=True):
-            findings.acted, trouble = act(turn)
-            findings.trouble = findings.trouble or trouble
+            findings.acted, findings.trouble = act(turn)
+        findings.trouble = findings.trouble or warning
 
     if campaign.state in (State.DONE, State.CANCELLED) and not campaign.cleaned_up:
         with _contained(turn, findings, market=True), blaming("market adapter"):

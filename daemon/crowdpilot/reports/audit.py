@@ -27,10 +27,10 @@ _LEDGER = sa.select(ledger).where(ledger.c.campaign_id == THIS_CAMPAIGN)
 _POSTINGS = sa.select(*postings.c["key", "state", "place_cents", "reserved_cents"]).where(
     postings.c.campaign_id == THIS_CAMPAIGN
 )
-_POSTED = sa.select(intents.c.key).where(
+_SETTLED = sa.select(intents.c.key).where(
     intents.c.campaign_id == THIS_CAMPAIGN,
-    intents.c.kind == "post",
-    intents.c.state == IntentState.DONE.value,
+    intents.c.kind == sa.bindparam("kind"),
+    intents.c.state == sa.bindparam("state"),
 )
 _SUBMISSIONS = (
     sa.select(*submissions.c["key", "posting", "place"], workers.c.key.label("worker"))
@@ -66,7 +66,12 @@ class _Books:
         self.entries = view.rows(_LEDGER)
         self.charges = [each for each in self.entries if each.worker is not None]
         self.postings = {row.key: row for row in view.rows(_POSTINGS)}
-        self.posted = set(view.execute(_POSTED).scalars())
+        self.posted = set(
+            view.execute(_SETTLED, kind="post", state=IntentState.DONE.value).scalars()
+        )
+        self.given_up = set(
+            view.execute(_SETTLED, kind="pay", state=IntentState.DROPPED.value).scalars()
+        )
         self.submissions = {row.key: row for row in view.rows(_SUBMISSIONS)}
         self.unsettled = {row.key: row for row in view.rows(outbox.UNSETTLED)}
         self.counted = view.execute(_COUNTED).scalar_one()
@@ -121,7 +126,7 @@ def _against_itself(runtime: Runtime, books: _Books) -> Iterator[str]:
     for row in books.unsettled.values():
         if row.state in (IntentState.OWED, IntentState.REFUSED) and row.kind == "pay":
             yield f"Payment {row.key} of {row.cents} cents is {row.state}."
-    accounted = books.unsettled.keys() | {each.reference for each in books.charges}
+    accounted = books.given_up | books.unsettled.keys() | {each.reference for each in books.charges}
     for each in books.submissions.values():
         is_paid_work = each.posting in books.postings and books.postings[each.posting].place_cents
         if is_paid_work and runtime.reward_key(each.place, each.worker) not in accounted:

@@ -32,20 +32,35 @@ def _unpack(group: Mapping[str, object], prefix: str) -> Iterator[tuple[str, str
             yield from _unpack(value, f"{prefix}{name}.")
 
 
+def _fold_flags(fields: Mapping[str, str]) -> dict[str, str]:
+    """Join true and false columns such as `mood.glad` and `mood.sad` into one field, `mood`."""
+    groups: dict[str, dict[str, bool]] = {}
+    for name, text in fields.items():
+        if "." in name and text.casefold() in ("true", "false"):
+            group, _, option = name.partition(".")
+            groups.setdefault(group, {})[option] = text.casefold() == "true"
+    groups = {name: options for name, options in groups.items() if len(options) > 1}
+    others = {name: text for name, text in fields.items() if name.partition(".")[0] not in groups}
+    return others | dict(_unpack(groups, ""))
+
+
 def batch_rows(table: Table, answer: str | None) -> list[tuple[int, list[str]]]:
     """Each assignment's item, question, worker and label. Rejected work counts as a skip."""
     item_column = next((name for name in table.columns if name.casefold() == "input.id"), "HITId")
+    prefixed = (name for name in table.columns if name.casefold().startswith("answer."))
+    answer_columns = {name: name.partition(".")[2] for name in prefixed}
     assignments = []
     for line, row in table.rows:
         cells = dict(zip(table.columns, row, strict=True))
-        fields = {
-            name.removeprefix("Answer."): text
-            for name, text in cells.items()
-            if name.startswith("Answer.")
-        }
+        fields = {field: cells[column] for column, field in answer_columns.items()}
         kept = cells["AssignmentStatus"].strip().casefold() != "rejected"
         assignments.append(
-            (line, cells[item_column], cells["WorkerId"], form_answers(fields) if kept else {})
+            (
+                line,
+                cells[item_column],
+                cells["WorkerId"],
+                _fold_flags(form_answers(fields)) if kept else {},
+            )
         )
     names = list(dict.fromkeys(name for *_, fields in assignments for name in fields))
     if not names:

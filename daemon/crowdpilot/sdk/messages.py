@@ -131,6 +131,8 @@ class Closed:
     submissions: int
     #: It closed because nobody was able to take it.
     unfillable: bool = False
+    #: The market has lost all record of it, so what it paid for cannot be known.
+    vanished: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -143,6 +145,8 @@ class News:
     cursor: JsonValue = None
     #: Nobody else will come.
     crowd_gone: bool = False
+    #: Something that the requester must put right. Nothing more is bought while it lasts.
+    warning: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

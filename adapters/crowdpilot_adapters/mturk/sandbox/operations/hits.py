@@ -90,7 +90,7 @@ def update_review_status(books: Books, request: Json) -> None:
 
 def delete_hit(books: Books, request: Json) -> None:
     hit = books.hit(request["HITId"])
-    _require_status(hit, "Reviewable", "Reviewing")
+    _require_status(hit, "Reviewable")
     if hit.decided < len(hit.submitted):
         message = f"HIT {hit.id} has assignments that are neither approved nor rejected."
         raise RequestError("InvalidHITState", message)
