@@ -424,3 +424,9 @@ def test_a_rejection_made_on_the_site_pauses_until_its_payment_is_given_up(world
         0,
         [],
     )
+
+
+def test_a_finished_campaign_runs_again_without_its_market(world):
+    world.run(limits={"budget": "0.24"})
+    world.sandbox.throttle = 1
+    assert not world.start().step().busy

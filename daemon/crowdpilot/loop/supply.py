@@ -94,14 +94,13 @@ def _supply_posted(change: Change, runtime: Runtime) -> str | None:
     if plan.responses <= 0:
         return None
     offer, room = plan.offer, admit.room_under_total_cap(change.campaign)
-    free_cents = ledger.free_cents(change.campaign)
     most = max(plan.responses, offer.page_size)
     best = change.rows(_UNPOSTED_ASKS, most=most, **asks.limits_of(change))
     if not best:
         return change.stage.closing_note
     if not room:
         return CAP_REACHED
-    if not admit.affordable_places(free_cents, _quote(runtime, offer, 1)):
+    if not admit.affordable_places(ledger.free_cents(change.campaign), _quote(runtime, offer, 1)):
         return BUDGET_SPENT
     with blaming("router"):
         ordering = runtime.lineup.router.order(asks.for_router(change, runtime, best))
@@ -115,9 +114,12 @@ def _supply_posted(change: Change, runtime: Runtime) -> str | None:
         if wanted <= 0 or not page:
             break
         places = min(places, room // len(page), runtime.lineup.abilities.max_places)
-        while places and places * (cents := _quote(runtime, offer, places)) > max(free_cents, 0):
-            places = min(places - 1, free_cents // cents + 1) if free_cents > 0 else 0
+        while places and places > admit.affordable_places(
+            free_cents, _quote(runtime, offer, places)
+        ):
+            places -= 1
         if places:
+            cents = _quote(runtime, offer, places)
             key = keys.random_key(runtime.uuid)
             holds.append(admit.Hold(key, sorted(page, key=lambda ask: ask.number), places, key))
             costs.append(cents)

@@ -8,9 +8,9 @@ from functools import cache
 import sqlalchemy as sa
 
 from crowdpilot import sdk
+from crowdpilot.loop.conclude import PILOT_COMPLETE
 from crowdpilot.loop.decide import goal_of
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.loop.tick import PILOT_COMPLETE
 from crowdpilot.reports.results import Results, as_cell
 from crowdpilot.reports.status import Status, read_status
 from crowdpilot.store.tables import State, responses

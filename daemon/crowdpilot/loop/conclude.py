@@ -1,0 +1,94 @@
+"""The end of a tick: whether the campaign is over, and if not, when to tick next."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from crowdpilot.loop import postings
+from crowdpilot.loop.board import FINAL_GROWTH, stored_fit_sizes
+from crowdpilot.loop.decide import has_news
+from crowdpilot.store import outbox, tables
+from crowdpilot.store.tables import State, intents
+from crowdpilot.store.view import Change
+
+PILOT_COMPLETE = "The pilot is complete."
+
+
+@dataclass
+class Findings:
+    """What the steps of one tick came to."""
+
+    #: Why nothing more can be bought, if nothing can.
+    stop: str | None = None
+    acted: bool = False
+    cleaned_up: bool = False
+    #: The market failed in a way that may pass, or its adapter is broken.
+    trouble: str = ""
+    broken: bool = False
+
+
+class Next(Enum):
+    AT_ONCE = auto()
+    AFTER_A_POLL = auto()
+    #: Only the requester can help, though trying again now and then costs little.
+    STALLED = auto()
+    NEVER = auto()
+
+
+def conclude(change: Change, findings: Findings) -> Next:
+    if findings.broken:
+        return Next.STALLED
+    stuck, running = outbox.stuck(change), change.campaign.state == State.RUNNING
+    may_buy = running and findings.stop is None and not stuck
+    if may_buy or (findings.trouble and (running or stuck)) or _has_work_out(change, stuck):
+        return Next.AFTER_A_POLL
+    # What was sent or received since the supply step may have changed its answer.
+    if findings.acted or (running and has_news(change)):
+        return Next.AT_ONCE
+    if stuck:
+        change.pause(f"{len(stuck)} request(s) to the market need your attention. See `status`.")
+        return Next.STALLED
+    return _wind_up(change, findings)
+
+
+def needs_cleaning_up(campaign: tables.Campaign) -> bool:
+    return campaign.state in (State.DONE, State.CANCELLED) and not campaign.cleaned_up
+
+
+def _wind_up(change: Change, findings: Findings) -> Next:
+    """Nothing is under way, and nothing more will be bought."""
+    campaign = change.campaign
+    if needs_cleaning_up(campaign):
+        if not findings.cleaned_up:
+            return Next.AFTER_A_POLL
+        change.set_campaign(cleaned_up=True)
+    elif campaign.state == State.CANCELLING:
+        change.enter(State.CANCELLED, campaign.reason)
+    elif campaign.state == State.RUNNING:
+        if campaign.counted > FINAL_GROWTH * sum(stored_fit_sizes(change).values()):
+            change.set_stage(wants_refit=True)
+            return Next.AT_ONCE
+        _finish(change, findings.stop or "")
+    return Next.AT_ONCE if needs_cleaning_up(change.campaign) else Next.NEVER
+
+
+def _has_work_out(change: Change, stuck: list[tables.Intent]) -> bool:
+    """Whether anything can move without the requester."""
+    stuck_subjects = {each.subject for each in stuck if each.subject}
+    free_intents = outbox.UNSETTLED.where(
+        intents.c.id.not_in([each.id for each in stuck]),
+        intents.c.subject.is_(None) | intents.c.subject.not_in(stuck_subjects),
+    )
+    candidates = (
+        postings.LIVE.where(tables.postings.c.key.not_in(stuck_subjects)),
+        postings.HELD_PAGES.where(tables.pages.c.expires_at.is_not(None)),
+        free_intents,
+    )
+    return any(change.rows(query.limit(1)) for query in candidates)
+
+
+def _finish(change: Change, reason: str) -> None:
+    if change.campaign.pilot_below is None:
+        change.enter(State.DONE, reason)
+    else:
+        change.set_campaign(pilot_below=None)
+        change.enter(State.PAUSED, f"{PILOT_COMPLETE} {reason}")
