@@ -1,13 +1,15 @@
 """Reading and writing many rows with few statements."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 T = TypeVar("T")
+#: Column names and values that all rows of one write share, in the tables that have them.
+Owner = tuple[tuple[str, int], ...]
 
 #: Keeps parameter lists under both databases' limits, and memory flat.
 _BATCH_ROWS = 5000
@@ -33,22 +35,32 @@ def select_among(
     return rows
 
 
-def insert(connection: sa.Connection, table: sa.Table, rows: Iterable[Mapping[str, Any]]) -> None:
+def insert(
+    connection: sa.Connection, table: sa.Table, owner: Owner, rows: Iterable[dict[str, Any]]
+) -> None:
     for batch in batches(rows):
-        connection.execute(table.insert(), batch)
+        connection.execute(_insert(table, owner), batch)
 
 
-def update(connection: sa.Connection, table: sa.Table, rows: Iterable[Mapping[str, Any]]) -> None:
-    """Write each row's values over the stored row with the same primary key."""
-    statement, key_names = _update_by_key(table)
+def update(
+    connection: sa.Connection, table: sa.Table, owner: Owner, rows: Iterable[dict[str, Any]]
+) -> None:
+    """Write each row's values over the stored row with the same key. The rows are used up."""
+    statement, key = _update(table, owner)
     for batch in batches(rows):
-        names = [f"where_{name}" if name in key_names else name for name in batch[0]]
-        connection.execute(
-            statement, [dict(zip(names, row.values(), strict=True)) for row in batch]
-        )
+        for row in batch:
+            row["where_key"] = row.pop(key)
+        connection.execute(statement, batch)
 
 
-@cache
-def _update_by_key(table: sa.Table) -> tuple[sa.Update, Sequence[str]]:
-    same_key = [column == sa.bindparam(f"where_{column.name}") for column in table.primary_key]
-    return table.update().where(*same_key), table.primary_key.columns.keys()
+@lru_cache(maxsize=1024)
+def _insert(table: sa.Table, owner: Owner) -> sa.Insert:
+    return table.insert().values({name: value for name, value in owner if name in table.c})
+
+
+@lru_cache(maxsize=1024)
+def _update(table: sa.Table, owner: Owner) -> tuple[sa.Update, str]:
+    owned = dict(owner)
+    (key,) = (column for column in table.primary_key if column.name not in owned)
+    same_owner = [column == owned[column.name] for column in table.primary_key if column is not key]
+    return table.update().where(*same_owner, key == sa.bindparam("where_key")), key.name

@@ -67,10 +67,10 @@ class Change(View):
         self.stage = cast(tables.Stage, self._set(_SET_STAGE, values))
 
     def insert(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
-        bulk.insert(self.connection, table, self._owned(table.c, rows))
+        bulk.insert(self.connection, table, self._owner, rows)
 
     def update(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
-        bulk.update(self.connection, table, self._owned(table.primary_key.columns, rows))
+        bulk.update(self.connection, table, self._owner, rows)
 
     def enter(self, state: tables.State, reason: str = "") -> None:
         self.set_campaign(state=state.value, reason=reason)
@@ -87,13 +87,9 @@ class Change(View):
     def _set(self, statement: sa.Update, values: Mapping[str, object]) -> object:
         return self.execute(statement.values(values)).one()
 
-    def _owned(self, columns: Any, rows: Iterable[dict[str, Any]]) -> Iterator[Mapping[str, Any]]:
-        """Add the id of this campaign or stage to each row, if `columns` has a place for it."""
-        if "stage_id" in columns:
-            return ({"stage_id": self.stage.id, **row} for row in rows)
-        if "campaign_id" in columns:
-            return ({"campaign_id": self.campaign.id, **row} for row in rows)
-        return iter(rows)
+    @cached_property
+    def _owner(self) -> bulk.Owner:
+        return ("campaign_id", self.campaign.id), ("stage_id", self.stage.id)
 
 
 @contextmanager
