@@ -107,6 +107,10 @@ class OneAtATime(Fixed):
         )
 
 
+class Both(OneAtATime, Tipping):
+    """Makes every kind of request: a HIT, an extension, an approval and a bonus."""
+
+
 def test_the_same_page_extends_its_hit_until_the_tenth_vote_needs_a_new_one(world):
     world.project.items(5)
     world.project.install(slowly=OneAtATime)
@@ -166,9 +170,6 @@ def test_requirements_decide_who_may_work(world):
     ["CreateHITWithHITType", "CreateAdditionalAssignmentsForHIT", "ApproveAssignment", "SendBonus"],
 )
 def test_a_lost_reply_and_an_outage_neither_repost_nor_repay(world, operation, hours):
-    class Both(OneAtATime, Tipping):
-        pass
-
     world.project.items(5)
     world.project.install(both=Both)
     world.start(controller={"name": "both", "votes": 2})
@@ -357,9 +358,6 @@ def test_a_runner_that_sleeps_a_day_in_mid_tick_does_not_repost(world, asleep_be
 
 
 def test_a_runner_that_wakes_after_another_has_finished_repeats_nothing(world, monkeypatch):
-    class Both(OneAtATime, Tipping):
-        pass
-
     world.project.items(5)
     world.project.install(both=Both)
     world.start(controller={"name": "both", "votes": 2})

@@ -39,6 +39,16 @@ class RefusedError(Exception):
         return re.search(pattern, str(self).replace(" ", ""), re.IGNORECASE) is not None
 
 
+@contextmanager
+def ignoring(pattern: str) -> Iterator[None]:
+    """Let pass a refusal that says `pattern`: one that means there is nothing left to do."""
+    try:
+        yield
+    except RefusedError as error:
+        if not error.says(pattern):
+            raise
+
+
 class Client:
     def __init__(
         self,

@@ -9,7 +9,7 @@ from pydantic import JsonValue, TypeAdapter
 from crowdpilot import sdk
 from crowdpilot_adapters.mturk import fees, pages
 from crowdpilot_adapters.mturk.adapter import MTurk
-from crowdpilot_adapters.mturk.client import Client, NotTakenError, RefusedError
+from crowdpilot_adapters.mturk.client import Client, NotTakenError, RefusedError, ignoring
 from crowdpilot_adapters.mturk.polling import Poller, as_submission, expire, is_over
 from crowdpilot_adapters.mturk.posting import NotYetError, Poster
 from crowdpilot_adapters.mturk.qualifications import LIMIT, Qualifications
@@ -216,7 +216,7 @@ class MTurkMarket(sdk.Market):
         """Keep each HIT's part of the statement first, so that `audit` still has it."""
         remaining, extensions = list(self._records.all("hit/")), self._extensions()
         for hit_id in remaining[:_CLEANED_PER_CALL]:
-            try:
+            with ignoring("DoesNotExist"):
                 hit = self._client.read("get_hit", HITId=hit_id)["HIT"]
                 if not self._records.get(f"archive/{hit_id}"):
                     self._records.put(
@@ -227,9 +227,6 @@ class MTurkMarket(sdk.Market):
                     self._client.call("update_hit_review_status", HITId=hit_id, Revert=True)
                 if hit["HITStatus"] != "Disposed":
                     self._client.call("delete_hit", HITId=hit_id)
-            except RefusedError as error:
-                if not error.says("DoesNotExist"):
-                    raise
             self._records.forget([f"hit/{hit_id}"])
         return len(remaining) <= _CLEANED_PER_CALL
 

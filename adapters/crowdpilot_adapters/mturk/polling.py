@@ -15,7 +15,7 @@ from pydantic import JsonValue
 from crowdpilot import sdk
 from crowdpilot_adapters.mturk import pages
 from crowdpilot_adapters.mturk.adapter import MTurk, is_loopback
-from crowdpilot_adapters.mturk.client import PAGE_SIZE, Client, RefusedError
+from crowdpilot_adapters.mturk.client import PAGE_SIZE, Client, RefusedError, ignoring
 from crowdpilot_adapters.mturk.records import Placement, Records
 
 _CHECKED_IN_TURN = 2
@@ -33,12 +33,9 @@ def is_over(hit: dict[str, Any]) -> bool:
 
 
 def expire(client: Client, placement: Placement) -> None:
-    try:
+    # The poll has the last word on whether it is closed.
+    with ignoring("already|Duplicate|DoesNotExist|InvalidHITState"):
         client.call("update_expiration_for_hit", HITId=placement.hit, ExpireAt=_LONG_AGO)
-    except RefusedError as error:
-        # The poll has the last word on whether it is closed.
-        if not error.says("already|Duplicate|DoesNotExist|InvalidHITState"):
-            raise
 
 
 def as_submission(assignment: dict[str, Any], posting: str) -> sdk.Submission:

@@ -1,7 +1,7 @@
 """Keeping workers from HITs by qualification. A block would count against their account."""
 
 from crowdpilot import sdk
-from crowdpilot_adapters.mturk.client import Client, RefusedError
+from crowdpilot_adapters.mturk.client import Client, RefusedError, ignoring
 from crowdpilot_adapters.mturk.records import Records
 
 #: Held by workers who are out of the whole campaign. Every other is named for a posting.
@@ -46,7 +46,8 @@ class Qualifications:
         return str(made["QualificationTypeId"])
 
     def grant(self, qualification: str, worker: str) -> None:
-        try:
+        # An imported name can look like an id. Someone MTurk does not know needs no bar.
+        with ignoring("WorkerDoesNotExist|InvalidWorker"):
             self._client.call(
                 "associate_qualification_with_worker",
                 QualificationTypeId=qualification,
@@ -54,21 +55,14 @@ class Qualifications:
                 IntegerValue=1,
                 SendNotification=False,
             )
-        except RefusedError as error:
-            # An imported name can look like an id. Someone MTurk does not know needs no bar.
-            if not error.says("WorkerDoesNotExist|InvalidWorker"):
-                raise
 
     def revoke(self, qualification: str, worker: str) -> None:
-        try:
+        with ignoring("DoesNotExist|InvalidQualificationState"):
             self._client.call(
                 "disassociate_qualification_from_worker",
                 QualificationTypeId=qualification,
                 WorkerId=worker,
             )
-        except RefusedError as error:
-            if not error.says("DoesNotExist|InvalidQualificationState"):
-                raise
 
     def delete_some(self, most: int) -> bool:
         """Delete those of single postings, and return whether none is left.
@@ -77,10 +71,7 @@ class Qualifications:
         """
         spent = [each for each in self._records.all(_PREFIX).items() if each[0] != LIMIT]
         for purpose, qualification in spent[:most]:
-            try:
+            with ignoring("DoesNotExist|InvalidQualificationTypeState"):
                 self._client.read("delete_qualification_type", QualificationTypeId=qualification)
-            except RefusedError as error:
-                if not error.says("DoesNotExist|InvalidQualificationTypeState"):
-                    raise
             self._records.forget([_PREFIX + purpose])
         return len(spent) <= most
