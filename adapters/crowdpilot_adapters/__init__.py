@@ -1,16 +1,1 @@
-"""The built-in market adapters. They load as a stranger's would, and only when chosen."""
-
-from crowdpilot.sdk import Entry, hookimpl
-
-
-@hookimpl
-def register_adapters() -> list[Entry]:
-    return [
-        Entry("mock", "A simulated crowd, with fees and faults.", f"{__name__}.mock.adapter:Mock"),
-        Entry(
-            "mturk",
-            "Amazon Mechanical Turk, or a service like it.",
-            f"{__name__}.mturk.adapter:MTurk",
-        ),
-        Entry("replay", "Sells recorded responses again.", f"{__name__}.replay.adapter:Replay"),
-    ]
+"""The built-in market adapters. Kept empty, since every command imports this package."""

@@ -1,0 +1,18 @@
+"""Offers the built-in adapters. They load as a stranger's would, and only when chosen."""
+
+from crowdpilot.sdk import Entry, hookimpl
+
+
+@hookimpl
+def register_adapters() -> list[Entry]:
+    return [
+        Entry(
+            "mock", "A simulated crowd, with fees and faults.", f"{__package__}.mock.adapter:Mock"
+        ),
+        Entry(
+            "mturk",
+            "Amazon Mechanical Turk, or a service like it.",
+            f"{__package__}.mturk.adapter:MTurk",
+        ),
+        Entry("replay", "Sells recorded responses again.", f"{__package__}.replay.adapter:Replay"),
+    ]
