@@ -208,6 +208,8 @@ def test_a_payment_in_doubt_is_held_until_it_is_settled_by_hand(project, monkeyp
     monkeypatch.setattr(market, "perform", perform)
     campaign.resume()
     assert finish(campaign).spent_cents == 0
+    with pytest.raises(InputError, match="Cannot settle by 'Paid'"):
+        campaign.settle(status.stuck[0].key, "Paid")
     campaign.settle(status.stuck[0].key, "resend")
     assert finish(campaign).spent_cents == 24
     assert campaign.audit().ok

@@ -144,6 +144,8 @@ def settle(
     engine: Engine, campaign_id: int, key: str, how: Literal["paid", "resend", "drop"]
 ) -> None:
     """Take the requester's word on a stuck intent."""
+    if how not in ("paid", "resend", "drop"):
+        raise sdk.InputError(f"Cannot settle by {how!r}. Choose paid, resend or drop.")
     with steer(engine, campaign_id) as change:
         doubtful = {row.key: row for row in outbox.stuck(change) if row.state != IntentState.OWED}
         if key not in doubtful:
