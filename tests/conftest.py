@@ -1,5 +1,6 @@
 import shutil
 import uuid
+from contextlib import ExitStack
 from pathlib import Path
 
 import psycopg
@@ -60,9 +61,16 @@ def redis_url(request):
 
 
 @pytest.fixture
-def chromium(request):
-    """The paths of the browser and its driver."""
-    return [_need(request, shutil.which(name), name) for name in ("chromium", "chromedriver")]
+def open_browser(request):
+    """Starts a headless Chromium of its own at each call."""
+    programs = [_need(request, shutil.which(name), name) for name in ("chromium", "chromedriver")]
+    with ExitStack() as stack:
+        yield lambda **screen: stack.enter_context(servers.chromium(*programs, **screen))
+
+
+@pytest.fixture
+def browser(open_browser):
+    return open_browser()
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

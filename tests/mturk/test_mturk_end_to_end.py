@@ -1,12 +1,9 @@
 """`crowdpilot run` against the sandbox process: under kills and faults, and from a browser."""
 
-import os
 import subprocess
 import time
 from random import Random
 
-import pytest
-from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import WebDriverWait
 
@@ -46,22 +43,6 @@ def test_a_campaign_ends_exactly_through_kills_throttling_and_dropped_replies(lo
 def money_of(campaign):
     status = campaign.status()
     return status.state, status.spent_cents, status.reserved_cents
-
-
-@pytest.fixture
-def browser(chromium):
-    options = webdriver.ChromeOptions()
-    options.binary_location, driver = chromium
-    flags = (
-        "headless disable-gpu disable-quic no-first-run disable-background-networking "
-        "disable-component-update disable-sync"
-    )
-    for flag in flags.split() + ["no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(f"--{flag}")
-    options.add_argument("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as started:
-        started.implicitly_wait(10)
-        yield started
 
 
 def test_a_hit_completed_in_a_browser_reaches_the_export(local, browser):
