@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos bench-loop bench-accuracy bench-mturk
+.PHONY: demo test lint chaos bench-loop bench-accuracy bench-mturk bench-site
 
 demo: .venv/.installed
 	$(BIN)/crowdpilot demo
@@ -22,6 +22,9 @@ chaos: .venv/.installed-test
 bench-mturk: .venv/.installed-sandbox
 bench-loop bench-accuracy bench-mturk: bench-%: .venv/.installed
 	$(BIN)/python benchmarks/$*.py $(ARGS)
+
+bench-site: .venv/.installed
+	$(BIN)/python -m benchmarks.work_site $(ARGS)
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -14,5 +14,15 @@ def register_adapters() -> list[Entry]:
             "Amazon Mechanical Turk, or a service like it.",
             f"{__package__}.mturk.adapter:MTurk",
         ),
+        Entry(
+            "outside",
+            "Any crowd that comes by a link and leaves with a code.",
+            f"{__package__}.walk_in.outside:Outside",
+        ),
+        Entry(
+            "volunteer",
+            "Unpaid people on the work site.",
+            f"{__package__}.walk_in.volunteer:Volunteer",
+        ),
         Entry("replay", "Sells recorded responses again.", f"{__package__}.replay.adapter:Replay"),
     ]

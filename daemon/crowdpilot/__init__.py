@@ -7,12 +7,14 @@ if TYPE_CHECKING:
     from crowdpilot.api.offline import aggregate, replay
     from crowdpilot.api.workspace import Workspace
     from crowdpilot.sdk import InputError
+    from crowdpilot.web.server import Server
 
-__all__ = ["Campaign", "InputError", "Workspace", "aggregate", "replay"]
+__all__ = ["Campaign", "InputError", "Server", "Workspace", "aggregate", "replay"]
 
 _HOMES = {
     "Campaign": "api.campaign",
     "InputError": "sdk",
+    "Server": "web.server",
     "Workspace": "api.workspace",
     "aggregate": "api.offline",
     "replay": "api.offline",

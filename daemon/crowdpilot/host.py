@@ -44,10 +44,12 @@ class Host:
     def __init__(self, extra: Iterable[object] = ()) -> None:
         self._manager = pluggy.PluginManager("crowdpilot")
         self._manager.add_hookspecs(Hooks)
+        self.has_extras = False
         try:
             self._manager.load_setuptools_entrypoints("crowdpilot")
             for plugin in extra:
                 self._manager.register(plugin)
+                self.has_extras = True
             self._manager.check_pending()
         except (pluggy.PluginValidationError, ImportError) as error:
             raise sdk.InputError(

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 
 IN_PROCESS_BROKER = "memory://localhost/"
+LOOPBACK = "127.0.0.1"
+WORK_PORT = 8400
 
 
 def default_database() -> Path:
@@ -26,3 +28,7 @@ def sqlite_url(path: Path) -> str:
 
 def broker_url() -> str:
     return os.environ.get("CROWDPILOT_BROKER_URL") or IN_PROCESS_BROKER
+
+
+def dashboard_token() -> str | None:
+    return os.environ.get("CROWDPILOT_DASHBOARD_TOKEN") or None

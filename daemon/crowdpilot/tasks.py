@@ -4,6 +4,7 @@ To add workers on Redis: `celery --app crowdpilot.tasks worker --beat`.
 """
 
 import threading
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
@@ -64,11 +65,10 @@ def create_app(
 
 
 class EmbeddedWorker:
-    """A Celery worker in a thread of this process, which serves one campaign."""
+    """A Celery worker in a thread of this process. It serves only the campaigns that it sweeps."""
 
-    def __init__(self, engine: Engine, broker_url: str, campaign_uuid: str) -> None:
-        self._uuid = campaign_uuid
-        queue = f"{SHARED_QUEUE}.{campaign_uuid}"
+    def __init__(self, engine: Engine, broker_url: str) -> None:
+        queue = f"{SHARED_QUEUE}.{uuid.uuid4().hex}"
         self._app = create_app(broker_url, lambda: engine, queue, self._one_tick)
         self._ticking = threading.Lock()
         self._stopping = False
@@ -86,15 +86,18 @@ class EmbeddedWorker:
         self._thread.start()
         return self
 
-    def sweep(self) -> None:
-        """Send a task if the campaign is due, and raise what any tick has raised."""
+    def check(self) -> None:
+        """Raise what any tick has raised."""
         if self._error:
             raise self._error
         if not self._thread.is_alive():
             raise RuntimeError("the Celery worker has stopped")
+
+    def sweep(self, campaign_uuid: str) -> None:
+        """Send a task if the campaign is due."""
         # While the broker is away, the campaign stays due.
         with suppress(OperationalError):
-            self._app.tasks["sweep"](self._uuid)
+            self._app.tasks["sweep"](campaign_uuid)
 
     def __exit__(self, *_: object) -> None:
         self._stopping = True

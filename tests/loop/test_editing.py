@@ -69,7 +69,7 @@ def test_items_options_and_questions_can_be_added_and_unseen_items_changed(proje
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"question": {"options": ["yes", "never"]}}, 'answered "no" to question'),
+        ({"question": {"options": ["yes", "never"]}}, '"no" has been given as an answer'),
         ({"question": {"name": "renamed"}}, 'must keep name = "answer"'),
         ({"market": {"mode": "hosted"}}, "mode cannot change"),
         (

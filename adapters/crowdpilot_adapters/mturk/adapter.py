@@ -2,7 +2,6 @@
 
 import heapq
 import os
-from ipaddress import ip_address
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -25,14 +24,6 @@ def _storable(text: str) -> str:
     if text != pages.without_emoji(text):
         raise ValueError("MTurk cannot store emoji here; remove them")
     return text
-
-
-def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    try:
-        return host == "localhost" or ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 Text = Annotated[str, AfterValidator(_storable)]
@@ -64,13 +55,15 @@ class Requirement(BaseModel):
 
 
 class MTurk(sdk.Adapter):
-    fixed_options = frozenset({"profile"})
+    fixed_options = frozenset({"profile", "external"})
 
     #: By default AWS's sandbox, unless the environment names an endpoint.
     endpoint_url: Url | None = None
     #: False means AWS's production host.
     sandbox: bool = True
     profile: str | None = None
+    #: HITs show the work site, which builds each page on arrival.
+    external: bool = False
 
     #: By default the first question's prompt.
     title: Annotated[Text, Field(min_length=1, max_length=128)] | None = None
@@ -113,15 +106,24 @@ class MTurk(sdk.Adapter):
             self.endpoint_url or in_environment or (SANDBOX if self.sandbox else PRODUCTION)
         ).rstrip("/")
         is_aws_sandbox = urlsplit(url).hostname == urlsplit(SANDBOX).hostname
-        return sdk.Venue(url, live=not (is_aws_sandbox or is_loopback(url)))
+        return sdk.Venue(url, live=not (is_aws_sandbox or sdk.is_loopback(url)))
 
     @property
     def abilities(self) -> sdk.Abilities:
-        poll_seconds = self.poll_every or (0.2 if is_loopback(self.venue.address) else 10)
-        # Ten assignments would double the fee, so a tenth vote goes on a new HIT.
+        poll_seconds = self.poll_every or (0.2 if sdk.is_loopback(self.venue.address) else 10)
         return sdk.Abilities(
-            max_places=fees.MOST_ASSIGNMENTS, batch_size=20, poll_seconds=poll_seconds
+            hosted=self.external,
+            collects_answers=self.external,
+            # Ten assignments would double the fee, so a tenth vote goes on a new HIT. External
+            # HITs are all alike, and a worker could take each of several places only once.
+            max_places=1 if self.external else fees.MOST_ASSIGNMENTS,
+            batch_size=20,
+            poll_seconds=poll_seconds,
         )
+
+    @property
+    def door(self) -> sdk.Door | None:
+        return sdk.Door(admits="named") if self.external else None
 
     def requirement_requests(self) -> list[dict[str, Any]]:
         minimums = {_APPROVAL_RATE: self.approval_rate, _NUMBER_APPROVED: self.approved_hits}
@@ -149,6 +151,8 @@ class MTurk(sdk.Adapter):
         ]:
             if not 30 <= seconds <= 365 * _DAY:
                 raise sdk.InputError(f'[market] {key}: MTurk allows from "30s" to "365d".')
+        if self.external:
+            return
         sizes = (
             (len(pages.question_html(pages.widest_question(item, name, kind, cells))), item)
             for item, cells in prospect.items.items()

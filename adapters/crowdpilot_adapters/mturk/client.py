@@ -12,7 +12,6 @@ from botocore import exceptions
 from botocore.config import Config
 
 from crowdpilot import sdk
-from crowdpilot_adapters.mturk.adapter import is_loopback
 
 PAGE_SIZE = 100
 #: After this many throttled calls in a row, make none for a second.
@@ -60,7 +59,7 @@ class Client:
     ) -> None:
         keys: dict[str, Any] = {}
         # A local sandbox takes any keys, and looking for real ones could reach the network.
-        if url and is_loopback(url) and not (profile or os.environ.get("AWS_ACCESS_KEY_ID")):
+        if url and sdk.is_loopback(url) and not (profile or os.environ.get("AWS_ACCESS_KEY_ID")):
             keys = {"aws_access_key_id": "sandbox", "aws_secret_access_key": "sandbox"}
         try:
             session: Any = boto3.Session(profile_name=profile, region_name=region, **keys)

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import JsonValue, TypeAdapter
 
 from crowdpilot import sdk
-from crowdpilot_adapters.mturk import fees, pages
+from crowdpilot_adapters.mturk import external, fees, pages
 from crowdpilot_adapters.mturk.adapter import MTurk
 from crowdpilot_adapters.mturk.client import Client, NotTakenError, RefusedError, ignoring
 from crowdpilot_adapters.mturk.polling import Poller, as_submission, expire, is_over
@@ -95,6 +95,9 @@ class MTurkMarket(sdk.Market):
             postings=[each for part in parts for each in part.postings],
             open_postings=[each for part in parts for each in part.open_postings],
         )
+
+    def greet(self, query: Mapping[str, str]) -> sdk.Arrival | None:
+        return external.arrival(query, self._context.venue.address)
 
     def clean_up(self) -> bool:
         # A HIT whose qualification is gone would bar nobody, so none may be extended again.

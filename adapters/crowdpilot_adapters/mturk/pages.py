@@ -15,9 +15,9 @@ from crowdpilot import sdk
 
 MOST_BYTES = 65_535
 
-_SCHEMA = (
-    "http://mechanicalturk.amazonaws.com/AWSMechanicalTurkDataSchemas/2011-11-11/HTMLQuestion.xsd"
-)
+SCHEMAS = "http://mechanicalturk.amazonaws.com/AWSMechanicalTurkDataSchemas/"
+
+_SCHEMA = f"{SCHEMAS}2011-11-11/HTMLQuestion.xsd"
 _PAGE = """<!DOCTYPE html>
 <html><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <title>Questions</title>
@@ -27,6 +27,7 @@ p {{ white-space: pre-wrap; overflow-wrap: anywhere }}
 fieldset {{ border: 1px solid #bbb; border-radius: 6px; margin: 1em 0 }}
 legend {{ font-weight: 600 }}
 label {{ display: inline-block; padding: .4em 1.2em .4em 0; cursor: pointer }}
+img, video {{ max-width: 100% }}
 label:last-child {{ color: #595959 }}
 button {{ font: inherit; padding: .5em 2em }}
 </style></head>
@@ -64,11 +65,7 @@ def question_html(question: sdk.PageQuestion) -> str:
         raise sdk.InputError(
             f"The MTurk adapter cannot draw a {form.widget!r} question. Use a choice."
         )
-    labelled = len(question.shown) > 1
-    shown = "".join(
-        f'<p dir="auto">{f"<b>{_text(column)}:</b> " if labelled else ""}{_text(text)}</p>'
-        for column, text in question.shown.items()
-    )
+    shown = "".join(_exhibit(question, column) for column in question.shown)
     choices = "".join(
         f'<label><input type="radio" name="{name}" value="{quote(value, safe="")}" required> '
         f"{_text(label)}</label>"
@@ -79,12 +76,27 @@ def question_html(question: sdk.PageQuestion) -> str:
     )
 
 
+def _exhibit(question: sdk.PageQuestion, column: str) -> str:
+    text, medium = question.shown[column], question.media.get(column)
+    if not (medium and text.strip()):
+        label = f"<b>{_text(column)}:</b> " if len(question.shown) > 1 else ""
+        return f'<p dir="auto">{label}{_text(text)}</p>'
+    if not sdk.is_url(text):
+        raise sdk.InputError(
+            f"Item {question.item!r} names a local file, which a HIT cannot hold. "
+            "Use URLs, or add external = true under [market]."
+        )
+    source = f'src="{_text(text.strip())}"'
+    element = f"<img {source}>" if medium == "image" else f"<{medium} {source} controls></{medium}>"
+    return f"<p>{element}</p>"
+
+
 def widest_question(
     item: str, template: str, kind: sdk.QuestionKind, cells: sdk.Cells
 ) -> sdk.PageQuestion:
     """An item's question under a key as long as any, for measuring."""
     shown = {column: cells[column] for column in kind.show}
-    return sdk.PageQuestion("k" * 24, item, template, shown, kind.form(cells))
+    return sdk.PageQuestion("k" * 24, item, template, shown, kind.form(cells), kind.media)
 
 
 def read_answers(document: str) -> dict[str, JsonValue]:

@@ -14,7 +14,7 @@ from pydantic import JsonValue
 
 from crowdpilot import sdk
 from crowdpilot_adapters.mturk import pages
-from crowdpilot_adapters.mturk.adapter import MTurk, is_loopback
+from crowdpilot_adapters.mturk.adapter import MTurk
 from crowdpilot_adapters.mturk.client import PAGE_SIZE, Client, RefusedError, ignoring
 from crowdpilot_adapters.mturk.records import Placement, Records
 
@@ -39,11 +39,13 @@ def expire(client: Client, placement: Placement) -> None:
 
 
 def as_submission(assignment: dict[str, Any], posting: str) -> sdk.Submission:
+    answers = pages.read_answers(assignment.get("Answer", ""))
     return sdk.Submission(
         place=assignment["AssignmentId"],
         worker=assignment["WorkerId"],
         posting=posting,
-        answers=pages.read_answers(assignment.get("Answer", "")),
+        answers=answers,
+        remarks=sdk.Remark.from_form(answers),
         submitted_at=assignment["SubmitTime"].timestamp(),
         seconds=(assignment["SubmitTime"] - assignment["AcceptTime"]).total_seconds(),
     )
@@ -146,7 +148,7 @@ class _Queue:
     def __init__(self, options: MTurk, context: sdk.MarketContext, records: Records) -> None:
         self._url = options.queue_url or ""
         self._records = records
-        endpoint = context.venue.address if is_loopback(context.venue.address) else None
+        endpoint = context.venue.address if sdk.is_loopback(context.venue.address) else None
         region = re.search(r"sqs\.([a-z0-9-]+)\.amazonaws", self._url)
         self._client = Client(
             "sqs",

@@ -10,6 +10,7 @@ from crowdpilot import sdk
 from crowdpilot_adapters.mturk import fees, pages
 from crowdpilot_adapters.mturk.adapter import MTurk
 from crowdpilot_adapters.mturk.client import Client, RefusedError
+from crowdpilot_adapters.mturk.external import external_question
 from crowdpilot_adapters.mturk.qualifications import LIMIT, Qualifications
 from crowdpilot_adapters.mturk.records import Placement, Records
 
@@ -42,7 +43,8 @@ class Poster:
         self._balance_cents, self._balance_read_at = 0, 0.0
 
     def post(self, post: sdk.Post) -> None:
-        if post.page is None or len(question := pages.html_question(post.page)) > pages.MOST_BYTES:
+        question = pages.html_question(post.page) if post.page else self._external(post)
+        if len(question) > pages.MOST_BYTES:
             raise RefusedError("QuestionTooLong", "A page is too long for MTurk. Lower page_size.")
         # The token does not cover a runner that wakes after a day, when another has posted.
         if self._records.get(f"made/{post.key}"):
@@ -88,6 +90,17 @@ class Poster:
             for hit in page
             if hit.get("RequesterAnnotation", "").startswith(self._context.campaign_uuid)
         ]
+
+    def _external(self, post: sdk.Post) -> str:
+        link = self._context.read_link()
+        if not (
+            link.startswith("https:") or (link and sdk.is_loopback(self._context.venue.address))
+        ):
+            raise RefusedError(
+                "NoPublicUrl",
+                "MTurk shows only HTTPS pages. Serve the work site with --public-url.",
+            )
+        return external_question(link, post.key)
 
     def _plan(self, post: sdk.Post, question: str) -> Placement:
         self._check_balance(post.places * self._options.quote_place(post.offer, post.places))

@@ -1,21 +1,24 @@
 """One stored campaign, and all that can be done to it."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Literal
 
-from crowdpilot.control import steering
+from pydantic import JsonValue
+
+from crowdpilot.control import adding, curating, links, spot_checks, steering
 from crowdpilot.loop.runtime import Engine, Runtime
 from crowdpilot.loop.tick import tick
-from crowdpilot.reports import export
+from crowdpilot.reports import export, review
 from crowdpilot.reports.audit import Audit, audit
 from crowdpilot.reports.explain import Story, explain
-from crowdpilot.reports.results import Results, read_results
+from crowdpilot.reports.results import Results, read_results, read_skills
 from crowdpilot.reports.status import Status, read_status
 from crowdpilot.reports.summary import Summary, summarise
+from crowdpilot.reports.workers import Worker, read_workers
 from crowdpilot.sdk.tables import check_destination
 from crowdpilot.store.view import View
 
@@ -43,7 +46,7 @@ class Campaign:
     ) -> Summary:
         """Run or resume until it ends or pauses, then export to `out` if given."""
         if out is not None:
-            self._check_destination(Path(out))
+            self.check_destination(Path(out))
         self.start(pilot=pilot)
         self.follow(watch)
         return self.summary(out=out)
@@ -58,9 +61,10 @@ class Campaign:
 
         with self._engine.view(self.id) as view:
             campaign_uuid = view.campaign.uuid
-        with EmbeddedWorker(self._engine, self._broker_url, campaign_uuid) as worker:
+        with EmbeddedWorker(self._engine, self._broker_url) as worker:
             while (status := self.status()).busy:
-                worker.sweep()
+                worker.check()
+                worker.sweep(campaign_uuid)
                 if watch:
                     watch(status)
                 time.sleep(_WATCH_SECONDS)
@@ -84,50 +88,115 @@ class Campaign:
         """Agree to spend real money up to `amount`, which must be the budget."""
         steering.confirm_budget(self._engine, self.id, amount)
 
-    def set_limits(self, **limits: object) -> None:
+    def set_limits(self, /, **limits: object) -> None:
         """Takes the keys of `[limits]`. None lifts a limit."""
         steering.set_limits(self._engine, self.id, limits)
 
     def settle(self, key: str, how: Literal["paid", "resend", "drop"]) -> None:
         steering.settle(self._engine, self.id, key, how)
 
+    def add_items(self, items: Sequence[Mapping[str, object]]) -> list[str]:
+        """Return their ids. A finished campaign starts again."""
+        return adding.add_items(self._engine, self.id, items)
+
+    def set_answer(self, item: str, answer: JsonValue, question: str | None = None) -> None:
+        """Make it gold. None hands the question back to the crowd."""
+        curating.set_answer(self._engine, self.id, item, question, answer)
+
+    def reopen(self, item: str, question: str | None = None) -> None:
+        """Forget a question's flags and skips."""
+        curating.reopen(self._engine, self.id, item, question)
+
+    def exclude(self, worker: str, *, discard_responses: bool = False) -> None:
+        curating.exclude(self._engine, self.id, worker, discard=discard_responses)
+
+    def readmit(self, worker: str) -> None:
+        curating.readmit(self._engine, self.id, worker)
+
+    def start_spot_check(self, size: int = 30) -> spot_checks.SpotCheck | None:
+        spot_checks.start(self._engine, self.id, size)
+        return self.spot_check()
+
+    def judge(self, key: str, answer: JsonValue) -> spot_checks.SpotCheck | None:
+        """Answer the spot check's `question`, or pass with None."""
+        spot_checks.judge(self._engine, self.id, key, answer)
+        return self.spot_check()
+
+    def spot_check(self) -> spot_checks.SpotCheck | None:
+        with self.reading() as (view, runtime):
+            return spot_checks.read_latest(view, runtime)
+
+    @property
+    def needs_site(self) -> bool:
+        """Its workers come to the work site, so a `Server` must be up while it runs."""
+        return self._runtime().lineup.adapter.door is not None
+
+    @property
+    def can_invite(self) -> bool:
+        return links.can_invite(self._runtime())
+
+    def link(self) -> str | None:
+        """The link to share, if there is one for everybody and a site has served it."""
+        with self.reading() as (view, runtime):
+            return links.shared_link(view.campaign, runtime)
+
+    def preview_link(self) -> str:
+        with self.reading() as (view, _):
+            return links.preview_link(view.campaign)
+
+    def invite(self, people: Iterable[str]) -> dict[str, str]:
+        with self.reading() as (view, runtime):
+            return links.invitations(view.campaign, runtime, people)
+
+    def workers(self) -> list[Worker]:
+        with self.reading() as (view, runtime):
+            return read_workers(view, runtime, read_skills(view, runtime))
+
+    def doubtful(self, most: int = 20) -> list[review.Case]:
+        with self.reading() as (view, runtime):
+            return review.doubtful(view, runtime, most)
+
+    def flagged(self, most: int = 20) -> list[review.Case]:
+        with self.reading() as (view, runtime):
+            return review.flagged(view, runtime, most)
+
     def status(self) -> Status:
         with self._engine.view(self.id) as view:
             return read_status(view)
 
     def results(self) -> Results:
-        with self._reading() as (view, runtime):
+        with self.reading() as (view, runtime):
             return read_results(view, runtime)
 
     def summary(self, *, out: str | PathLike[str] | None = None) -> Summary:
         if out is not None:
-            self._check_destination(Path(out))
-        with self._reading() as (view, runtime):
+            self.check_destination(Path(out))
+        with self.reading() as (view, runtime):
             results = read_results(view, runtime)
             if out is not None:
                 export.export(view, runtime, results, Path(out))
             return summarise(view, runtime, results)
 
     def export(self, out: str | PathLike[str]) -> None:
-        self._check_destination(Path(out))
-        with self._reading() as (view, runtime):
+        self.check_destination(Path(out))
+        with self.reading() as (view, runtime):
             export.export(view, runtime, read_results(view, runtime), Path(out))
 
     def explain(self, item: str) -> list[Story]:
-        with self._reading() as (view, runtime):
+        with self.reading() as (view, runtime):
             return explain(view, runtime, item)
 
     def audit(self) -> Audit:
         return audit(self._runtime())
 
     def _runtime(self) -> Runtime:
-        with self._reading() as (_, runtime):
+        with self.reading() as (_, runtime):
             return runtime
 
     @contextmanager
-    def _reading(self) -> Iterator[tuple[View, Runtime]]:
+    def reading(self) -> Iterator[tuple[View, Runtime]]:
         with self._engine.view(self.id) as view:
             yield view, self._engine.runtime(view)
 
-    def _check_destination(self, out: Path) -> None:
+    def check_destination(self, out: Path) -> None:
         check_destination(out, export.FILES, self._runtime().lineup.input_files())

@@ -84,10 +84,10 @@ def replay(
     with scratch_workspace(plugins) as (workspace, _):
         lineup = Lineup(workspace.plugins, document, Path.cwd(), "replay")
         lineup.check()
-        lineup.check_items(items)
+        lineup.check_items(items, str(responses))
         if out is not None:
             check_destination(Path(out), FILES, lineup.input_files())
-        campaign = workspace.load(Draft(lineup, items, []))
+        campaign = workspace.load(Draft(lineup, items, [], {}))
         campaign.start()
         while (status := campaign.step()).busy:
             if watch:

@@ -41,7 +41,7 @@ class Workspace:
         self._is_default = not (database_url or settings.configured_database_url())
         self._database_url = database_url or settings.database_url()
         self._default_file = settings.default_database()
-        self._broker_url = broker_url or settings.broker_url()
+        self.broker_url = broker_url or settings.broker_url()
         self.plugins = Host(plugins)
 
     @cached_property
@@ -68,7 +68,7 @@ class Workspace:
                 else "This campaign's market pays no real money. Leave out --live."
             )
         campaign_id, changes = loading.load(self.engine, draft)
-        return Campaign(self.engine, self._broker_url, campaign_id, changes)
+        return Campaign(self.engine, self.broker_url, campaign_id, changes)
 
     def campaign(self, name: str) -> Campaign:
         known = self._names()
@@ -79,10 +79,10 @@ class Workspace:
                 else "There are none here: go to the folder where it was run."
             )
             raise sdk.InputError(f"No campaign is called {name!r}. {cure}")
-        return Campaign(self.engine, self._broker_url, known[name])
+        return Campaign(self.engine, self.broker_url, known[name])
 
     def campaigns(self) -> list[Campaign]:
-        return [Campaign(self.engine, self._broker_url, each) for each in self._names().values()]
+        return [Campaign(self.engine, self.broker_url, each) for each in self._names().values()]
 
     def close(self) -> None:
         if "engine" in vars(self):

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from crowdpilot import sdk
+from crowdpilot.campaign import media
+from crowdpilot.campaign.attachments import Attachments, read_attachments
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.campaign.spec import read_document
 from crowdpilot.host import Host
@@ -21,6 +23,7 @@ class Draft:
     #: Cells by item id, in the file's order.
     items: Mapping[str, sdk.Cells]
     earlier_responses: Sequence[sdk.RecordedResponse]
+    attachments: Attachments
 
 
 def read_draft(plugins: Host, path: Path) -> Draft:
@@ -30,15 +33,30 @@ def read_draft(plugins: Host, path: Path) -> Draft:
 def draft_from(plugins: Host, document: Mapping[str, Any], folder: Path, source: str) -> Draft:
     lineup = Lineup(plugins, document, folder, source)
     lineup.check()
-    shown = [column for kind in lineup.kinds.values() for column in kind.show]
-    for column in set(lineup.adapter.columns).intersection(shown):
+    for column in set(lineup.adapter.columns).intersection(lineup.shown):
         raise sdk.InputError(
             f"{source}: column {column!r} is the market's secret. Take it out of 'show'."
         )
-    items = read_items(lineup.spec.items, [*shown, *lineup.adapter.columns])
-    lineup.check_items(items)
-    path = lineup.spec.earlier_responses
-    return Draft(lineup, items, _read_earlier(path, lineup, items) if path else [])
+    path = lineup.spec.items
+    items = _read_folder(lineup) if path.is_dir() else read_items(path, lineup.columns)
+    lineup.check_items(items, str(path))
+    earlier = lineup.spec.earlier_responses
+    return Draft(
+        lineup,
+        items,
+        _read_earlier(earlier, lineup, items) if earlier else [],
+        read_attachments(lineup, next(iter(items.values()))),
+    )
+
+
+def _read_folder(lineup: Lineup) -> dict[str, sdk.Cells]:
+    column = media.FILE_COLUMN
+    if set(lineup.columns) != {column} or not all(kind.media for kind in lineup.kinds.values()):
+        raise sdk.InputError(
+            f"{lineup.source}: 'items' is a folder, so each question needs show = [\"{column}\"] "
+            f'and media = {{ {column} = "image" }}, or "audio" or "video".'
+        )
+    return media.folder_items(lineup.spec.items)
 
 
 def read_items(path: Path, columns: Sequence[str]) -> dict[str, sdk.Cells]:

@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from crowdpilot import host, sdk
+from crowdpilot.campaign import media
+from crowdpilot.campaign.site import WIDGETS
 from crowdpilot.campaign.spec import PluginChoice, QuestionSpec, Spec
 
 DEFAULT_CONTROLLER = "adaptive"
@@ -42,8 +45,29 @@ class Lineup:
             raise sdk.InputError(
                 f"{self.source}, [market]: this market cannot pay its workers. Remove 'reward'."
             )
+        is_open_ended = self.abilities.walk_in and not self.spec.limits.responses_per_worker
+        if is_open_ended and self.adapter.send_off(""):
+            raise sdk.InputError(
+                f"{self.source}: say how many questions earn the completion code. "
+                "Add responses_per_worker = 20 under [limits]."
+            )
+        if self.spec.site.model_fields_set and not (self.adapter.door or self.abilities.simulated):
+            raise sdk.InputError(
+                f"{self.source}: this market's workers would never see [site]. "
+                "Remove that table, or set the market to use the work site."
+            )
 
-    def check_items(self, items: Mapping[str, sdk.Cells]) -> None:
+    def check_items(self, items: Mapping[str, sdk.Cells], source: str) -> None:
+        media.check(items, self.media, self.media_folder, source)
+        for kind in (
+            self.kinds.values() if self.adapter.door and not self.spec.site.template else ()
+        ):
+            for cells in islice(items.values(), 1):
+                if (widget := kind.form(cells).widget) not in WIDGETS:
+                    raise sdk.InputError(
+                        f"{self.source}: the work site cannot draw a {widget!r} question. "
+                        "Give it a template under [site]."
+                    )
         self.adapter.check(
             sdk.Prospect(
                 items=items,
@@ -54,7 +78,8 @@ class Lineup:
         )
 
     def input_files(self) -> list[Path]:
-        options = [*vars(self.spec).values(), *vars(self.adapter).values()]
+        tables = self.spec, self.spec.site, self.spec.site.quiz, self.adapter
+        options = [each for table in tables if table for each in vars(table).values()]
         return [each for each in options if isinstance(each, Path)]
 
     @cached_property
@@ -85,6 +110,25 @@ class Lineup:
     @property
     def kinds(self) -> dict[str, sdk.QuestionKind]:
         return {name: template.kind for name, template in self.file_templates.items()}
+
+    @property
+    def shown(self) -> list[str]:
+        """The columns that any of the file's questions shows."""
+        return list(dict.fromkeys(column for kind in self.kinds.values() for column in kind.show))
+
+    @property
+    def media(self) -> dict[str, sdk.Medium]:
+        return {column: it for kind in self.kinds.values() for column, it in kind.media.items()}
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that every item must have."""
+        return [*self.shown, *self.adapter.columns]
+
+    @cached_property
+    def media_folder(self) -> Path:
+        items = self.spec.items
+        return self.spec.site.media_folder or (items if items.is_dir() else items.parent)
 
     @cached_property
     def aggregators(self) -> dict[str, sdk.Aggregator]:
@@ -129,7 +173,8 @@ class Lineup:
     def offer(self) -> sdk.Offer:
         market = self.spec.market
         page_size = min(market.page_size, self.abilities.max_page_size)
-        return sdk.Offer(market.reward, page_size, market.lifetime, market.time_allowed)
+        work_seconds = market.time_allowed or self.abilities.work_seconds
+        return sdk.Offer(market.reward, page_size, market.lifetime, work_seconds)
 
     def _template(self, question: QuestionSpec, section: str) -> Template:
         place = f"{self.source}, {section}"

@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import to_jsonable_python
 
 from crowdpilot import sdk
+from crowdpilot.campaign.site import SiteSpec
 from crowdpilot.sdk.formats import read_text
 from crowdpilot.sdk.values import parse_duration
 
@@ -81,7 +82,7 @@ class MarketSpec(_OpenSection):
     page_size: Annotated[Count, Field(le=1000)] = 10
     reward: sdk.Money = 0
     lifetime: sdk.Duration = 3 * 86400
-    time_allowed: sdk.Duration = 3600
+    time_allowed: sdk.Duration | None = None
 
 
 class Limits(_Section):
@@ -90,6 +91,7 @@ class Limits(_Section):
     responses_per_worker: Count | None = None
     responses_per_item: Count | None = None
     skips_per_item: Count | None = 5
+    flags_per_item: Count | None = 3
     deadline: Deadline | None = None
 
     def columns(self, since: float) -> dict[str, tuple[str, float | None]]:
@@ -105,6 +107,7 @@ class Limits(_Section):
             "responses_per_worker": ("responses_per_worker", self.responses_per_worker),
             "responses_per_item": ("responses_per_item", self.responses_per_item),
             "skips_per_item": ("skips_per_item", self.skips_per_item),
+            "flags_per_item": ("flags_per_item", self.flags_per_item),
             "deadline": ("deadline", deadline),
         }
 
@@ -129,6 +132,7 @@ class Spec(_Section):
     question: QuestionSpec | None = None
     questions: Annotated[list[QuestionSpec], Field(max_length=MAX_QUESTIONS)] = []
     market: MarketSpec
+    site: SiteSpec = SiteSpec()
     limits: Limits = Limits()
     goal: GoalSpec = GoalSpec()
     aggregator: PluginChoice = PluginChoice()

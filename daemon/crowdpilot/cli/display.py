@@ -78,6 +78,7 @@ def progress(*, resumable: bool = True) -> Iterator[Callable[[Status], None]]:
             status.expected_accuracy and f"expected accuracy {percent(status.expected_accuracy)}",
             _spending(status),
             status.market_trouble,
+            status.state == "paused" and f"paused: {status.reason}",
         ]
         line = Text(printable(" | ".join(str(part) for part in parts if part)))
         spinner.update(line)

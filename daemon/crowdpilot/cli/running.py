@@ -7,8 +7,22 @@ from typing import Annotated, Literal
 import typer
 
 import crowdpilot
-from crowdpilot.cli import display
-from crowdpilot.cli.arguments import Detach, File, Name, Out
+from crowdpilot.cli import display, serving
+from crowdpilot.cli.arguments import (
+    ConfirmBudget,
+    DashboardHost,
+    DashboardPort,
+    Detach,
+    File,
+    Host,
+    Live,
+    Name,
+    Out,
+    Pilot,
+    Port,
+    PublicUrl,
+)
+from crowdpilot.settings import LOOPBACK, WORK_PORT
 
 app = typer.Typer()
 
@@ -38,30 +52,51 @@ def check(file: File) -> None:
 def run(
     file: File,
     out: Out = Path("out"),
-    pilot: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Stop after the first N items.")
-    ] = None,
-    live: Annotated[
-        bool, typer.Option("--live", help="Allow a market that pays real money.")
-    ] = False,
-    confirm_budget: Annotated[
-        str | None,
-        typer.Option(metavar="AMOUNT", help="With --live: the budget, to skip the prompt."),
-    ] = None,
+    pilot: Pilot = None,
+    live: Live = False,
+    confirm_budget: ConfirmBudget = None,
+    host: Host = LOOPBACK,
+    port: Port = WORK_PORT,
+    public_url: PublicUrl = None,
+    dashboard_host: DashboardHost = LOOPBACK,
+    dashboard_port: DashboardPort = None,
 ) -> None:
     """Run a campaign to its end, or resume it; then export."""
     with crowdpilot.Workspace() as workspace:
-        campaign = workspace.load(file, live=live)
-        display.show_changes(campaign.changes)
+        campaign = _load(workspace, file, live, confirm_budget)
         before = campaign.status()
-        if live:
-            _confirm(campaign, confirm_budget)
-        with display.progress() as watch:
-            summary = campaign.run(pilot=pilot, out=out, watch=watch)
+        if campaign.needs_site:
+            campaign.check_destination(out)
+            server = crowdpilot.Server(
+                workspace,
+                campaign,
+                host=host,
+                port=port,
+                public_url=public_url,
+                dashboard_host=dashboard_host,
+                dashboard_port=dashboard_port,
+            )
+            serving.run_with_site(server, campaign, pilot)
+            summary = campaign.summary(out=out)
+        else:
+            with display.progress() as watch:
+                summary = campaign.run(pilot=pilot, out=out, watch=watch)
     display.show_summary(summary, out)
     if pilot and summary.succeeded and summary.status.responses == before.responses:
         display.say(f"The first {pilot} items needed nothing more. To try new ones, raise --pilot.")
     raise typer.Exit(0 if summary.succeeded else 1)
+
+
+@app.command()
+def submit(
+    file: File, pilot: Pilot = None, live: Live = False, confirm_budget: ConfirmBudget = None
+) -> None:
+    """Start a campaign or apply its edits, and leave the running to `serve`."""
+    with crowdpilot.Workspace() as workspace:
+        campaign = _load(workspace, file, live, confirm_budget)
+        campaign.start(pilot=pilot)
+        display.show_status(campaign.status())
+    display.say("`crowdpilot serve` works on it, and its dashboard has any link to share.")
 
 
 @app.command()
@@ -79,8 +114,10 @@ def resume(name: Name, detach: Detach = False) -> None:
     with crowdpilot.Workspace() as workspace:
         campaign = workspace.campaign(name)
         campaign.resume()
-        if _follow(campaign, detach) == "paused":
+        if _follow(campaign, detach or campaign.needs_site) == "paused":
             raise typer.Exit(0 if campaign.summary().succeeded else 1)
+        if campaign.needs_site:
+            display.say("Workers can come while `crowdpilot run` or `serve` is up.")
 
 
 @app.command()
@@ -101,6 +138,7 @@ def limits(
     responses_per_worker: Limit = None,
     responses_per_item: Limit = None,
     skips_per_item: Limit = None,
+    flags_per_item: Limit = None,
     deadline: Limit = None,
 ) -> None:
     """Change limits, also while it runs. The value "none" lifts one."""
@@ -110,6 +148,7 @@ def limits(
         "responses_per_worker": responses_per_worker,
         "responses_per_item": responses_per_item,
         "skips_per_item": skips_per_item,
+        "flags_per_item": flags_per_item,
         "deadline": deadline,
     }
     values = {
@@ -140,6 +179,16 @@ def settle(
         campaign = workspace.campaign(name)
         campaign.settle(key, how)
         display.show_status(campaign.status())
+
+
+def _load(
+    workspace: "crowdpilot.Workspace", file: Path, live: bool, budget: str | None
+) -> "crowdpilot.Campaign":
+    campaign = workspace.load(file, live=live)
+    display.show_changes(campaign.changes)
+    if live:
+        _confirm(campaign, budget)
+    return campaign
 
 
 def _confirm(campaign: "crowdpilot.Campaign", amount: str | None) -> None:

@@ -10,15 +10,17 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.loop.tally import ITS_ITEM, cells_of
-from crowdpilot.store.tables import items, questions, responses
+from crowdpilot.store.tables import HAS_GOLD, items, questions, responses
 from crowdpilot.store.view import THIS_STAGE, View
 
 START_AFRESH = (
     "Undo the edit, or give the campaign a new name to start afresh; "
     "'earlier_responses' can bring exported responses along."
 )
-#: A question that some worker has answered, or may be answering now.
-IN_USE = (questions.c.stage_id == THIS_STAGE) & (questions.c.counted + questions.c.pending > 0)
+#: A question that some worker has answered, or may be answering now, or that has gold.
+IN_USE = (questions.c.stage_id == THIS_STAGE) & (
+    (questions.c.counted + questions.c.pending > 0) | questions.c.gold.is_not(None)
+)
 
 _TEMPLATES_IN_USE = sa.select(questions.c.template).where(IN_USE).distinct()
 _one_of_each = (
@@ -37,6 +39,13 @@ _VALUES_IN_USE = (
     .join_from(questions, _one_of_each, questions.c.number == _one_of_each.c.question)
     .join(items, ITS_ITEM)
     .where(questions.c.stage_id == THIS_STAGE)
+)
+
+
+_GOLD_IN_USE = (
+    sa.select(questions.c.template, questions.c.gold, items.c.cells, questions.c.cells)
+    .join(items, ITS_ITEM)
+    .where(questions.c.stage_id == THIS_STAGE, HAS_GOLD)
 )
 
 
@@ -95,12 +104,12 @@ def _question_problem(view: View, old: Lineup, new: Lineup) -> str | None:
                 f"the responses to question {name!r} would move to another prompt. "
                 f"Questions without a name go by their order: add name = {json.dumps(name)} to it."
             )
-    for name, encoded, cells, own_cells in view.rows(_VALUES_IN_USE):
+    for name, encoded, cells, own_cells in view.rows(_VALUES_IN_USE) + view.rows(_GOLD_IN_USE):
         value = pydantic_core.from_json(encoded)
-        if not _still_reads(new.templates[name].kind, value, cells_of(cells, own_cells)):
-            return (
-                f"workers have answered {encoded} to question {name!r}, so that option must stay."
-            )
+        if name in new.templates and not _still_reads(
+            new.templates[name].kind, value, cells_of(cells, own_cells)
+        ):
+            return f"{encoded} has been given as an answer to {name!r}, so that option must stay."
     return None
 
 

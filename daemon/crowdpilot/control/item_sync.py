@@ -1,12 +1,13 @@
 """Bringing a stage's items and questions in line with the items file."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.campaign.draft import Draft
+from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.control.edits import IN_USE
 from crowdpilot.loop import additions
 from crowdpilot.loop.board import REMOVED_ITEMS
@@ -15,7 +16,7 @@ from crowdpilot.store.tables import Closure, items, pages, questions, submission
 from crowdpilot.store.view import THIS_STAGE, Change
 
 _STORED = sa.select(*items.c["key", "number", "position", "removed", "cells"]).where(
-    items.c.stage_id == THIS_STAGE, items.c.position.is_not(None)
+    items.c.stage_id == THIS_STAGE, items.c.parent.is_(None)
 )
 _ITEMS_IN_USE = sa.select(questions.c.item).where(IN_USE).distinct()
 _OWN_QUESTIONS = sa.select(questions.c.item, questions.c.template).where(
@@ -46,6 +47,11 @@ def sync(change: Change, draft: Draft, shown_before: Collection[str]) -> list[st
         row = stored.get(key)
         if row is None:
             added.append({"key": key, "position": position, "cells": cells})
+        elif row.position is None and row.cells != cells:
+            raise sdk.InputError(
+                f"{draft.lineup.spec.items}: the id {key!r} belongs to an item that was added "
+                "by a call. Give this row another."
+            )
         elif (row.cells, row.position, row.removed) != (cells, position, False):
             if row.number in in_use:
                 _refuse_reworded_item(draft, row, cells, shown_before)
@@ -53,7 +59,11 @@ def sync(change: Change, draft: Draft, shown_before: Collection[str]) -> list[st
             rewritten.append(
                 {"number": row.number, "position": position, "cells": cells, "removed": False}
             )
-    gone = [row for key, row in stored.items() if key not in draft.items and not row.removed]
+    # What was added by a call has never been in the file.
+    kept = {
+        key: row.number for key, row in stored.items() if key in draft.items or row.position is None
+    }
+    gone = [row for key, row in stored.items() if key not in kept and not row.removed]
     for row in gone:
         if row.number in in_use:
             raise sdk.InputError(
@@ -63,12 +73,12 @@ def sync(change: Change, draft: Draft, shown_before: Collection[str]) -> list[st
     change.update(items, rewritten)
     change.update(items, ({"number": row.number, "removed": True} for row in gone))
     if stored:
-        change.set_stage(removed_items=len(stored.keys() - draft.items.keys()))
-        _sync_questions(
-            change, draft, {key: row.number for key, row in stored.items() if key in draft.items}
-        )
+        change.set_stage(removed_items=len(stored) - len(kept))
+        _sync_questions(change, draft, kept)
     additions.add_items(change, added, draft.lineup.file_templates)
-    _close_blank_questions(change, draft)
+    by_call = {key: row.cells for key, row in stored.items() if row.position is None}
+    for rows in (draft.items, by_call):
+        close_blank_questions(change, draft.lineup, rows)
     counts = {"added": len(added), "edited": edited, "removed": len(gone)}
     return [f"items {what}: {count:,}" for what, count in counts.items() if count]
 
@@ -110,13 +120,13 @@ def _sync_questions(change: Change, draft: Draft, kept: dict[str, int]) -> None:
     )
 
 
-def _close_blank_questions(change: Change, draft: Draft) -> None:
+def close_blank_questions(change: Change, lineup: Lineup, rows: Mapping[str, sdk.Cells]) -> None:
     """Nobody is paid to look at nothing. Such an item keeps its row, with no answer."""
     blank = (
         keys.question_key(key, name)
-        for name, kind in draft.lineup.kinds.items()
-        for key, cells in (draft.items.items() if kind.show else ())
-        if not any(cells[column].strip() for column in kind.show)
+        for name, kind in lineup.kinds.items()
+        for key, cells in (rows.items() if kind.show else ())
+        if not any(cells.get(column, "").strip() for column in kind.show)
     )
     close = questions.update().where(
         questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.key)

@@ -1,5 +1,6 @@
 """Bringing the store in line with a campaign file, whether the campaign is new or edited."""
 
+import secrets
 import uuid
 from collections.abc import Sequence
 
@@ -78,6 +79,8 @@ def _create(engine: Engine, connection: sa.Connection, draft: Draft) -> tuple[in
     values = {
         "uuid": uuid.uuid4().hex,
         "name": spec.name,
+        "slug": secrets.token_hex(8),
+        "secret": secrets.token_hex(32),
         "started_at": now,
         "state": State.PAUSED.value,
         "reason": "It has not been run yet.",
@@ -92,9 +95,11 @@ def _create(engine: Engine, connection: sa.Connection, draft: Draft) -> tuple[in
     _store_revision(change, draft, number=0, wording=1)
     item_sync.sync(change, draft, shown_before=set())
     try:
-        return campaign.id, _import_responses(engine, change, draft)
+        changes = _import_responses(engine, change, draft)
     finally:
         engine.forget(campaign.id)
+    change.flush()
+    return campaign.id, changes
 
 
 def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
@@ -112,9 +117,15 @@ def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
     shown_before = {
         column for each in old.spec.named_questions.values() for column in each.options["show"]
     }
-    changes += item_sync.sync(change, draft, shown_before)
+    reattached = [
+        f"The {name} has changed."
+        for name in sorted({*runtime.attachments, *draft.attachments})
+        if runtime.attachments.get(name) != draft.attachments.get(name)
+    ]
+    changes += reattached + item_sync.sync(change, draft, shown_before)
     if changes or old.folder != new.folder:
-        wording = runtime.wording + edits.is_reworded(old, new)
+        new_template = runtime.attachments.get("template") != draft.attachments.get("template")
+        wording = runtime.wording + (edits.is_reworded(old, new) or new_template)
         if wording != runtime.wording:
             changes.append(f"New responses will be recorded under wording {wording}.")
         _store_revision(change, draft, runtime.revision + 1, wording)
@@ -144,6 +155,7 @@ def _store_revision(change: Change, draft: Draft, number: int, wording: int) -> 
         "wording": wording,
         "folder": str(lineup.folder),
         "document": lineup.document,
+        "attachments": draft.attachments,
     }
     change.insert(revisions, [row])
     change.set_campaign(revision=number)

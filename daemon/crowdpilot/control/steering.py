@@ -11,6 +11,7 @@ from crowdpilot.campaign.spec import Limits
 from crowdpilot.host import validate
 from crowdpilot.loop import act, crowd, postings
 from crowdpilot.loop.runtime import Engine
+from crowdpilot.loop.sheets import UNLIMITED
 from crowdpilot.store import lease, ledger, outbox
 from crowdpilot.store.ledger import needs_confirming
 from crowdpilot.store.tables import (
@@ -25,6 +26,10 @@ from crowdpilot.store.tables import (
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change
 
 _CAPS = {"response_cap", "responses_per_worker", "responses_per_item"}
+_CLOSED_BY = {
+    "skips_per_item": (Closure.SKIPPED, questions.c.skips),
+    "flags_per_item": (Closure.FLAGGED, questions.c.flags),
+}
 _UNSETTLED = intents.update().where(intents.c.campaign_id == THIS_CAMPAIGN, INTENT_IS_UNSETTLED)
 _QUESTIONS = questions.update().where(questions.c.stage_id == THIS_STAGE)
 _ITEM_AFTER = (
@@ -59,13 +64,13 @@ def start(engine: Engine, campaign_id: int, pilot: int | None) -> None:
             change.set_campaign(pilot_below=below)
             postings.withdraw_all(change)
             note_edit(change)
-        _go_on(engine, change)
+        go_on(engine, change)
 
 
 def resume(engine: Engine, campaign_id: int) -> None:
     with steer(engine, campaign_id) as change:
         refuse_if_cancelled(change)
-        _go_on(engine, change)
+        go_on(engine, change)
 
 
 def pause(engine: Engine, campaign_id: int) -> None:
@@ -118,11 +123,10 @@ def apply_limits(engine: Engine, change: Change, values: Mapping[str, float | No
         change.pause("Its new budget needs confirming.")
     if _CAPS.intersection(values):
         postings.withdraw_all(change)
-    if "skips_per_item" in values:
-        reopened = _QUESTIONS.where(questions.c.closed == Closure.SKIPPED.value)
-        if skips := change.campaign.skips_per_item:
-            reopened = reopened.where(questions.c.skips < skips)
-        change.execute(reopened.values(closed=None))
+    for limit, (closure, count) in _CLOSED_BY.items():
+        if limit in values:
+            reopened = _QUESTIONS.where(questions.c.closed == closure.value)
+            change.execute(reopened.where(count < (values[limit] or UNLIMITED)).values(closed=None))
     if "responses_per_worker" in values:
         change.execute(
             _QUESTIONS.where(questions.c.closed == Closure.UNFILLABLE.value).values(closed=None)
@@ -170,6 +174,14 @@ def settle(
         lease.nudge(change, engine.wall())
 
 
+def move_site(engine: Engine, campaign_id: int, address: str) -> None:
+    """Note where workers reach the work site. Postings that lead elsewhere are withdrawn."""
+    with steer(engine, campaign_id) as change:
+        if change.campaign.site_address != address:
+            change.set_campaign(site_address=address)
+            postings.withdraw_all(change)
+
+
 def refuse_if_cancelled(change: Change) -> None:
     if change.campaign.state in (State.CANCELLING, State.CANCELLED):
         raise sdk.InputError(
@@ -191,7 +203,7 @@ def confirm_budget(engine: Engine, campaign_id: int, amount: object) -> None:
         change.set_campaign(confirmed_cents=cents)
 
 
-def _go_on(engine: Engine, change: Change) -> None:
+def go_on(engine: Engine, change: Change) -> None:
     if needs_confirming(change.campaign):
         raise sdk.InputError(
             f"{change.campaign.venue} pays real money, and the budget is not confirmed. "

@@ -50,6 +50,7 @@ class Hold:
     posting: str | None = None
     worker: int | None = None
     expires_at: float | None = None
+    place: str | None = None
 
 
 def admit_postings(change: Change, posts: Sequence[tuple[sdk.Post, int]]) -> None:
@@ -107,6 +108,8 @@ def admit_pages(change: Change, holds: Sequence[Hold], wording: int) -> None:
             "key": hold.key,
             "posting": hold.posting,
             "worker": hold.worker,
+            "place": hold.place,
+            "served_at": change.now,
             "question_keys": [ask.key for ask in hold.asks],
             "wording": wording,
             "slots": hold.slots,

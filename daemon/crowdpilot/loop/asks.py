@@ -1,7 +1,7 @@
 """Open asks: finding the most valuable, showing them to the router, and making pages of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -85,17 +85,37 @@ def chosen(asks: Sequence[Any], numbers: Sequence[int]) -> list[Any]:
         raise ValueError(f"question {error} is not an open ask, or was named twice") from None
 
 
+def page_question(
+    key: str, item: str, template: str, kind: sdk.QuestionKind, cells: sdk.Cells
+) -> sdk.PageQuestion:
+    shown = {column: cells.get(column, "") for column in kind.show}
+    return sdk.PageQuestion(key, item, template, shown, kind.form(cells), kind.media)
+
+
+def build_questions(
+    view: View, runtime: Runtime, question_keys: Iterable[str]
+) -> dict[str, sdk.PageQuestion]:
+    """What workers are shown of these questions, for those that exist."""
+    return {
+        key: page_question(
+            key, item, name, runtime.lineup.template(name).kind, cells_of(item_cells, own_cells)
+        )
+        for key, name, own_cells, item, item_cells in view.rows_among(_CONTENT, question_keys)
+    }
+
+
+def read_cells(view: View, question_key: str) -> sdk.Cells:
+    """All that a question is about, hidden columns included. Empty if it does not exist."""
+    for _, _, own_cells, _, item_cells in view.rows_among(_CONTENT, [question_key]):
+        return cells_of(item_cells, own_cells)
+    return {}
+
+
 def build_pages(
     view: View, runtime: Runtime, keys_by_page: dict[str, list[str]]
 ) -> dict[str, sdk.Page]:
-    lineup = runtime.lineup
-    wanted = {key for each in keys_by_page.values() for key in each}
-    built = {}
-    for key, template, own_cells, item, item_cells in view.rows_among(_CONTENT, wanted):
-        kind, cells = lineup.template(template).kind, cells_of(item_cells, own_cells)
-        shown = {column: cells.get(column, "") for column in kind.show}
-        built[key] = sdk.PageQuestion(key, item, template, shown, kind.form(cells))
+    built = build_questions(view, runtime, {key for each in keys_by_page.values() for key in each})
     return {
-        page: sdk.Page(page, lineup.spec.instructions, tuple(built[key] for key in each))
+        page: sdk.Page(page, runtime.lineup.spec.instructions, tuple(built[key] for key in each))
         for page, each in keys_by_page.items()
     }

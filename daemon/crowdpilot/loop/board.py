@@ -6,7 +6,7 @@ Questions and responses are only ever added, so catching up reads just the new r
 import io
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.columns import Column, Groups
-from crowdpilot.store.tables import fits, items, questions, responses, workers
+from crowdpilot.store.tables import HAS_GOLD, fits, items, questions, responses, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change, View
 
 #: Refit once responses have grown by this factor, which keeps the total cost of fitting linear.
@@ -43,6 +43,9 @@ _NEW_WORKERS = (
     .order_by(workers.c.number)
 )
 REMOVED_ITEMS = sa.select(items.c.number).where(items.c.stage_id == THIS_STAGE, items.c.removed)
+_GOLD = sa.select(questions.c.number, questions.c.gold).where(
+    questions.c.stage_id == THIS_STAGE, HAS_GOLD
+)
 _FIT_SIZES = sa.select(fits.c.template, fits.c.responses).where(
     fits.c.stage_id == THIS_STAGE, fits.c.revision == sa.bindparam("revision")
 )
@@ -105,6 +108,9 @@ class Board:
         self.topic_of = Column()
         self.counted = Column()
         self._confidence = Column(np.float64, fill=np.nan)
+        #: Per question, the label that the requester set, or -1.
+        self.gold = Column(fill=-1)
+        self._gold_edits = 0
         #: Per response. The label is -1 if it is not counted.
         self._worker = Column()
         self._label = Column()
@@ -121,6 +127,8 @@ class Board:
         if view.stage.responses > len(self._label):
             for rows in view.execute(_NEW_RESPONSES, first=len(self._label)).partitions(50_000):
                 self._add_responses(rows)
+        if view.stage.gold_edits != self._gold_edits:
+            self._read_gold(view)
         stored = stored_fit_sizes(view)
         for topic in self.topics:
             if topic.name not in stored:
@@ -162,6 +170,7 @@ class Board:
         """`numbers` must be sorted."""
         found = self.responses_by_question.members(numbers)
         found = found[self._label.values[found] >= 0]
+        gold = self.gold.values[numbers]
         return sdk.Evidence(
             questions=numbers,
             rows=np.searchsorted(numbers, self.responses_by_question.group_of.values[found]),
@@ -169,6 +178,7 @@ class Board:
             labels=self._label.values[found],
             classes=tuple(topic.classes),
             worker_count=len(self.workers),
+            gold=gold if (gold >= 0).any() else None,
             read_cells=lambda: read_cells(numbers),
         )
 
@@ -177,6 +187,7 @@ class Board:
             beliefs = topic.model.infer(evidence)
             if not np.all((beliefs.confidence >= 0) & (beliefs.confidence <= 1)):
                 raise ValueError("every confidence must be from 0 to 1")
+            beliefs = _with_gold(beliefs, evidence)
             self._confidence.values[evidence.questions] = beliefs.confidence
         return beliefs
 
@@ -200,6 +211,7 @@ class Board:
         )
         self.responses_by_question.extend(np.empty(0, np.int64), total)
         self.counted.grow_to(total)
+        self.gold.grow_to(total)
         self._confidence.grow_to(total)
 
     def _add_responses(self, rows: Sequence[Any]) -> None:
@@ -220,11 +232,33 @@ class Board:
         np.add.at(self.counted.values, asked[labels >= 0], 1)
         self._confidence.values[asked] = np.nan
 
+    def _read_gold(self, view: View) -> None:
+        self.gold.values[:] = -1
+        for number, value in view.rows(_GOLD):
+            if (owner := self.topic_of.values[number]) >= 0:
+                self.gold.values[number] = self.topics[owner].label_of(value)
+        self._confidence.values[:] = np.nan
+        self._gold_edits = view.stage.gold_edits
+        # A fit made since may cover as many responses as ours, so ours must not pass for it.
+        for topic in self.topics:
+            topic.fitted_to = -1
+
     def _adopt(self, topic: Topic, parameters: sdk.Parameters, fitted_to: int) -> None:
         with blaming("aggregator"):
             topic.model = self._lineup.aggregators[topic.name].model(parameters)
         topic.parameters, topic.fitted_to = parameters, fitted_to
         self._confidence.values[self.topic_of.values == self.topics.index(topic)] = np.nan
+
+
+def _with_gold(beliefs: sdk.Beliefs, evidence: sdk.Evidence) -> sdk.Beliefs:
+    """The requester's answers stand, whether or not the aggregator heeds them."""
+    if evidence.gold is None:
+        return beliefs
+    known, answers = evidence.gold >= 0, list(beliefs.answers)
+    for row in np.flatnonzero(known).tolist():
+        answers[row] = evidence.classes[evidence.gold[row]]
+    confidence = np.where(known, 1.0, beliefs.confidence)
+    return replace(beliefs, answers=answers, confidence=confidence, tied=beliefs.tied & ~known)
 
 
 def stored_fit_sizes(view: View) -> dict[str, int]:

@@ -36,6 +36,8 @@ def collect(turn: Turn, cursor: JsonValue) -> str:
         change.set_campaign(
             cursor=news.cursor, crowd_gone=change.campaign.crowd_gone or news.crowd_gone
         )
+        # A cursor that is not JSON must fail here, where its adapter is blamed.
+        change.flush()
 
     return news.warning
 
@@ -117,9 +119,17 @@ def _count(
         if page and slots[page.key]:
             slots[page.key] -= 1
             tally.free_slot(page.question_keys)
-        tally.members[submission.worker].seen += len(fields[key])
-        for field in filter(answers.__contains__, fields[key]):
-            tally.add(field, submission.worker, answers[field], key, page.wording if page else None)
+        # A flag alone is a skip, so that nobody is shown the question, or flags it, twice.
+        flagged = {field for field, remark in submission.remarks.items() if remark.flagged}
+        given = [field for field in fields[key] if field in answers or field in flagged]
+        # A volunteer may stop halfway. A paid page is paid in full, so all of it counts as seen.
+        walk_in = runtime.lineup.abilities.walk_in
+        tally.members[submission.worker].seen += len(given if walk_in else fields[key])
+        for field in filter(submission.remarks.__contains__, fields[key]):
+            tally.add_remark(field, submission.worker, submission.remarks[field], key)
+        for field in given:
+            wording = page.wording if page else None
+            tally.add(field, submission.worker, answers.get(field), key, wording)
     tally.write()
     change.update(pages, ({"key": key, "slots": left} for key, left in slots.items()))
     return tally
@@ -146,6 +156,8 @@ def _owe(
 ) -> None:
     """Move each place's reservation from its posting to its payment."""
     lineup = runtime.lineup
+    if lineup.abilities.walk_in:
+        return
     known = postings.read(change, {each.posting for each in unpaid.values() if each.posting})
     filled = Counter(each.posting for each in unpaid.values())
     pageless = Counter(each.posting for key, each in unpaid.items() if key not in page_of)

@@ -78,11 +78,10 @@ def _has_work_out(change: Change, stuck: list[tables.Intent]) -> bool:
         intents.c.id.not_in([each.id for each in stuck]),
         intents.c.subject.is_(None) | intents.c.subject.not_in(stuck_subjects),
     )
-    candidates = (
-        postings.LIVE.where(tables.postings.c.key.not_in(stuck_subjects)),
-        postings.HELD_PAGES.where(tables.pages.c.expires_at.is_not(None)),
-        free_intents,
-    )
+    candidates = [postings.LIVE.where(tables.postings.c.key.not_in(stuck_subjects)), free_intents]
+    # The work site takes a late page by itself, so a pause need not wait for one.
+    if change.campaign.state != State.PAUSED:
+        candidates.append(postings.HELD_PAGES.where(tables.pages.c.expires_at.is_not(None)))
     return any(change.rows(query.limit(1)) for query in candidates)
 
 

@@ -1,7 +1,7 @@
 """The campaign's workers: enrolling them, keeping them out, and granting bonuses."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
 
 import sqlalchemy as sa
 
@@ -10,9 +10,24 @@ from crowdpilot.loop import admit
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.store import bulk, keys, outbox
 from crowdpilot.store.tables import intents, submissions, workers
-from crowdpilot.store.view import THIS_CAMPAIGN, Change
+from crowdpilot.store.view import THIS_CAMPAIGN, Change, View
 
-_ALL = sa.select(*workers.c["number", "key", "counted", "seen", "excluded", "kept_out"]).where(
+
+@dataclass
+class Member:
+    number: int
+    key: str
+    counted: int = 0
+    seen: int = 0
+    excluded: str | None = None
+    discarded: bool = False
+    kept_out: bool = False
+    consent: str = ""
+    quiz_attempts: int = 0
+    passed_quiz: bool = False
+
+
+_ALL = sa.select(*(workers.c[each.name] for each in fields(Member))).where(
     workers.c.campaign_id == THIS_CAMPAIGN
 )
 _SOME = _ALL.where(bulk.among(workers.c.key))
@@ -27,20 +42,14 @@ _LATEST_PLACE = (
 )
 
 
-@dataclass
-class Member:
-    number: int
-    key: str
-    counted: int = 0
-    seen: int = 0
-    excluded: str | None = None
-    kept_out: bool = False
+def find(view: View, worker_keys: Iterable[str]) -> dict[str, Member]:
+    return {row.key: Member(*row) for row in view.rows_among(_SOME, worker_keys)}
 
 
 def enrol(change: Change, worker_keys: Iterable[str]) -> dict[str, Member]:
     """Return these workers, adding those who are new."""
     wanted = sorted(set(worker_keys))
-    members = {row.key: Member(*row) for row in change.rows_among(_SOME, wanted)}
+    members = find(change, wanted)
     first = change.campaign.workers
     new = [
         Member(*each) for each in enumerate((key for key in wanted if key not in members), first)
@@ -75,18 +84,23 @@ def update_exclusions(
     )
 
 
+def exclude(change: Change, runtime: Runtime, reasons: Mapping[str, str | None]) -> None:
+    """Give these workers no more work or, with no reason, let them back in."""
+    members = list(enrol(change, reasons).values())
+    for member in members:
+        member.excluded = reasons[member.key]
+    change.update(workers, ({"number": m.number, "excluded": m.excluded} for m in members))
+    update_exclusions(change, runtime, members)
+
+
 def grant(change: Change, runtime: Runtime, decision: sdk.Decision, state_column: str) -> None:
     """Store what any decision may carry: the plugin's state, exclusions and bonuses."""
     if decision.state is not None:
         change.set_stage(**{state_column: decision.state})
+        # State that is not JSON must fail here, where its plugin is blamed.
+        change.flush()
     if decision.exclusions:
-        members = enrol(change, (each.worker for each in decision.exclusions))
-        for each in decision.exclusions:
-            members[each.worker].excluded = each.reason
-        change.update(
-            workers, ({"number": m.number, "excluded": m.excluded} for m in members.values())
-        )
-        update_exclusions(change, runtime, list(members.values()))
+        exclude(change, runtime, {each.worker: each.reason for each in decision.exclusions})
     if decision.bonuses:
         _grant_bonuses(change, runtime, decision.bonuses)
 

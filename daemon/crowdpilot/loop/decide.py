@@ -10,12 +10,14 @@ from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.board import REFIT_GROWTH, Board
 from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
 from crowdpilot.loop.turn import Turn
-from crowdpilot.store import tables
+from crowdpilot.store import outbox, tables
 from crowdpilot.store.tables import GIVEN_UP_ON, State, questions
-from crowdpilot.store.view import THIS_STAGE, View
+from crowdpilot.store.view import THIS_STAGE, Change, View
 
 #: The aim when nothing else would end an unpaid campaign.
 DEFAULT_ACCURACY = 0.95
+#: A milestone each time responses grow by this factor makes a few hundred at most.
+_CHART_GROWTH = 1.02
 
 _GIVEN_UP = sa.select(questions.c.number).where(questions.c.stage_id == THIS_STAGE, GIVEN_UP_ON)
 
@@ -67,6 +69,21 @@ def decide(turn: Turn) -> None:
             questions_in_play=review.progress.questions,
             expected_accuracy=review.progress.expected_accuracy or None,
         )
+        if stage.responses > stage.charted_responses * _CHART_GROWTH and campaign.counted:
+            _chart(change, review.progress, stage.responses)
+
+
+def _chart(change: Change, progress: sdk.Progress, stored_responses: int) -> None:
+    milestone = {
+        "number": stored_responses,
+        "at": change.now,
+        "responses": progress.responses,
+        "cost_cents": change.campaign.spent_cents + outbox.owed_cents(change),
+        "expected_accuracy": progress.expected_accuracy,
+        "answered_share": 1 - progress.unanswered / (progress.questions or 1),
+    }
+    change.insert(tables.milestones, [milestone])
+    change.set_stage(charted_responses=stored_responses)
 
 
 def goal_of(lineup: Lineup, campaign: tables.Campaign) -> sdk.Goal:
@@ -101,11 +118,11 @@ def _review(
     offer = admit.fitted_offer(lineup.offer, campaign)
     with blaming("market adapter"):
         place_cents = lineup.adapter.quote_place(offer, 1)
-    answered = in_play & (board.counted.values > 0)
+    answered = in_play & ((board.counted.values > 0) | (board.gold.values >= 0))
     total, answered_count = int(in_play.sum()), int(answered.sum())
     progress = sdk.Progress(
         questions=total,
-        unanswered=total - answered_count - int(in_play[given_up].sum()),
+        unanswered=total - answered_count - int((in_play[given_up] & ~answered[given_up]).sum()),
         responses=int(board.counted.values.sum(where=in_play)),
         pending=campaign.pending,
         expected_accuracy=float(board.confidence(reader.cells).sum(where=answered))

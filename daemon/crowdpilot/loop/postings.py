@@ -37,7 +37,12 @@ _RETURN = (
 )
 _MISS = questions.update().where(*_NAMED).values(misses=questions.c.misses + 1)
 _GIVE_UP = questions.update().where(*_NAMED, questions.c.closed.is_(None))
-_STILL_WANTED = sa.select(questions.c.key).where(*_NAMED, questions.c.wanted > questions.c.counted)
+_STILL_WANTED = sa.select(questions.c.key).where(
+    *_NAMED,
+    questions.c.wanted > questions.c.counted,
+    questions.c.closed.is_(None),
+    questions.c.gold.is_(None),
+)
 
 
 def read(change: Change, posting_keys: Collection[str]) -> dict[str, tables.Posting]:
@@ -69,7 +74,11 @@ def expire(change: Change) -> None:
             "No usable response came in a posting's whole lifetime. "
             "Check the reward, 'time_allowed' and the caps, then resume."
         )
-    _return_questions(change, change.rows(_LAPSED_PAGES, now=change.now))
+    lapse_pages(change)
+
+
+def lapse_pages(change: Change) -> None:
+    return_questions(change, change.rows(_LAPSED_PAGES, now=change.now))
 
 
 def note_closed(change: Change, reports: Sequence[sdk.Closed]) -> None:
@@ -123,7 +132,7 @@ def close(change: Change, closing: Sequence[tables.Posting]) -> None:
     outbox.close(change, needless, IntentState.DROPPED)
     unfilled = [key for key, each in by_key.items() if each.filled < each.places]
     held = [page for page in change.rows_among(PAGES_BY_KEY, unfilled) if page.slots]
-    _return_questions(change, held)
+    return_questions(change, held)
     for page in held:
         if _found_no_taker(by_key[page.key], change.now):
             _note_miss(change, page)
@@ -169,7 +178,7 @@ def _is_unsent(intent: tables.Intent) -> bool:
     return intent.state != IntentState.SENT and not intent.doubted
 
 
-def _return_questions(change: Change, held: Sequence[tables.Page]) -> None:
+def return_questions(change: Change, held: Sequence[tables.Page]) -> None:
     if not held:
         return
     slots_by_question: defaultdict[str, int] = defaultdict(int)

@@ -13,16 +13,17 @@ import numpy as np
 import sqlalchemy as sa
 
 from crowdpilot import sdk
+from crowdpilot.campaign.attachments import Attachments
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.host import Host
 from crowdpilot.loop.board import Board
-from crowdpilot.store import bulk, keys
+from crowdpilot.store import bulk, keys, tables
 from crowdpilot.store.books import open_books
 from crowdpilot.store.database import Database
 from crowdpilot.store.tables import campaigns, items, revisions
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change, View, changing, viewing
 
-_REVISION = sa.select(revisions).where(
+REVISION = sa.select(revisions).where(
     revisions.c.campaign_id == THIS_CAMPAIGN, revisions.c.number == sa.bindparam("number")
 )
 _CELLS = sa.select(items.c.key, items.c.cells).where(
@@ -77,7 +78,7 @@ class Engine:
 class Runtime:
     def __init__(self, engine: Engine, view: View) -> None:
         campaign = view.campaign
-        stored = view.execute(_REVISION, number=campaign.revision).one()
+        stored = view.execute(REVISION, number=campaign.revision).one()
         self.engine = engine
         self.campaign_id = campaign.id
         self.uuid = campaign.uuid
@@ -85,6 +86,7 @@ class Runtime:
         self.venue = sdk.Venue(campaign.venue, campaign.live)
         self.revision = campaign.revision
         self.wording: int = stored.wording
+        self.attachments: Attachments = stored.attachments
         self.lineup = Lineup(
             engine.plugins, stored.document, Path(stored.folder), f"campaign {campaign.name!r}"
         )
@@ -105,6 +107,7 @@ class Runtime:
             templates=self.lineup.kinds,
             open_books=lambda: open_books(self.engine.database, self.campaign_id),
             read_items=self._read_items,
+            read_link=self._read_link,
         )
         return self.lineup.adapter.connect(context)
 
@@ -127,3 +130,13 @@ class Runtime:
     def _read_items(self, keys: Iterable[str]) -> dict[str, sdk.Cells]:
         with self.engine.view(self.campaign_id) as view:
             return dict(view.rows_among(_CELLS, keys))
+
+    def _read_link(self) -> str:
+        with self.engine.view(self.campaign_id) as view:
+            return work_link(view.campaign)
+
+
+def work_link(campaign: tables.Campaign, address: str | None = None) -> str:
+    """By default on the site that last served the campaign, and empty if none has."""
+    address = address or campaign.site_address
+    return address and f"{address}/w/{campaign.slug}"

@@ -21,7 +21,7 @@ _STANDING = (
         questions.c.number,
         questions.c.wanted,
         questions.c.pending,
-        sa.case((questions.c.closed.is_(None), 1), else_=0),
+        sa.case((questions.c.closed.is_(None) & questions.c.gold.is_(None), 1), else_=0),
         questions.c.value,
     )
     .where(questions.c.stage_id == THIS_STAGE)

@@ -1,7 +1,8 @@
-"""The work site's two calls. They serve any process, and never wait for a tick or a refit."""
+"""The work site's calls. They serve any process, and never wait for a tick or a refit."""
 
+import secrets
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -12,11 +13,19 @@ from crowdpilot.loop.blame import PluginError, blaming
 from crowdpilot.loop.runtime import Engine, Runtime
 from crowdpilot.loop.sheets import UNLIMITED
 from crowdpilot.store import bulk, keys, lease, tables
-from crowdpilot.store.tables import PostingState, State, bars, pages, questions, responses
-from crowdpilot.store.view import THIS_STAGE, Change
+from crowdpilot.store.tables import (
+    PostingState,
+    State,
+    bars,
+    pages,
+    questions,
+    responses,
+    submissions,
+)
+from crowdpilot.store.view import THIS_STAGE, Change, View
 
-#: How many asks a router chooses among.
-SHORTLIST = 200
+#: One tick serves all the submissions of this long, so a busy site is not crowded by ticks.
+_GATHER_SECONDS = 0.3
 
 _NEW_TO_WORKER = [
     ~sa.exists().where(
@@ -28,7 +37,23 @@ _NEW_TO_WORKER = [
 ]
 _BEST = asks.BEST_ASKS.where(*_NEW_TO_WORKER)
 _NAMED = asks.ASKS.where(bulk.among(questions.c.key), *_NEW_TO_WORKER)
-_HELD_BY_WORKER = postings.HELD_PAGES.where(pages.c.worker == sa.bindparam("worker"))
+_PAGE = sa.select(pages).where(pages.c.key == sa.bindparam("page"))
+_SUBMITTED = sa.select(submissions.c.key).where(submissions.c.key == sa.bindparam("page"))
+_HELD_ON_POSTING = postings.HELD_PAGES.where(pages.c.posting == sa.bindparam("posting")).order_by(
+    pages.c.served_at.desc()
+)
+HELD_BY_WORKER = postings.HELD_PAGES.where(pages.c.worker == sa.bindparam("worker"))
+
+
+@dataclass(frozen=True)
+class Serving:
+    """What a visit came to, with what the site needs to show it."""
+
+    page: sdk.Page | sdk.NoPage
+    place: str | None
+    member: crowd.Member
+    campaign: tables.Campaign
+    runtime: Runtime
 
 
 class WorkSite:
@@ -37,93 +62,126 @@ class WorkSite:
         self._campaign_id = campaign_id
 
     def next_page(self, visit: sdk.Visit) -> sdk.Page | sdk.NoPage:
-        try:
-            with self._engine.change(self._campaign_id, visit.arrived_at) as change:
-                return _serve(change, self._engine.runtime(change), visit)
-        except PluginError as error:
-            with self._engine.change(self._campaign_id, visit.arrived_at) as change:
-                change.pause(str(error))
-                lease.nudge(change, self._engine.wall())
-            return sdk.NoPage.PAUSED
+        return self.serve(visit).page
 
     def record(self, submission: sdk.Submission) -> None:
         """Store a finished page durably, however late it is and whatever the campaign's state."""
         with self._engine.change(self._campaign_id, submission.submitted_at) as change:
+            self._record(change, submission)
+
+    def serve(self, visit: sdk.Visit, finished: sdk.Submission | None = None) -> Serving:
+        """`record` and `next_page` in one commit."""
+        try:
+            return self._serve(visit, finished)
+        except PluginError as error:
+            return self._serve(visit, finished, failure=str(error))
+
+    def _serve(
+        self, visit: sdk.Visit, finished: sdk.Submission | None, failure: str = ""
+    ) -> Serving:
+        with self._engine.change(self._campaign_id, visit.arrived_at) as change:
+            if finished:
+                self._record(change, finished)
             runtime = self._engine.runtime(change)
-            page = _page_of(
-                change, collect.submission_key(runtime, submission.place, submission.worker)
-            )
-            if page is None:
-                raise sdk.InputError("No page was served for this place and worker.")
-            collect.record(change, runtime, [replace(submission, posting=page.posting)])
-            postings.close_complete(change, [page.posting] if page.posting else [])
-            lease.nudge(change, self._engine.wall())
+            member = crowd.enrol(change, [visit.worker])[visit.worker]
+            if failure:
+                change.pause(failure)
+                lease.nudge(change, self._engine.wall())
+                return Serving(sdk.NoPage.PAUSED, None, member, change.campaign, runtime)
+            page, place = _page_for(change, runtime, visit, member)
+            return Serving(page, place, member, change.campaign, runtime)
 
-
-def _page_of(change: Change, key: str) -> tables.Page | None:
-    return next(iter(change.rows_among(postings.PAGES_BY_KEY, [key])), None)
-
-
-def _serve(change: Change, runtime: Runtime, visit: sdk.Visit) -> sdk.Page | sdk.NoPage:
-    key = collect.submission_key(runtime, visit.place, visit.worker)
-    if served := _page_of(change, key):
-        return (
-            _build(change, runtime, key, served.question_keys)
-            if served.slots
-            else sdk.NoPage.PLACE_USED
+    def _record(self, change: Change, submission: sdk.Submission) -> None:
+        runtime = self._engine.runtime(change)
+        key = collect.submission_key(runtime, submission.place, submission.worker)
+        page = change.execute(_PAGE, page=key).first()
+        if page is None:
+            raise sdk.InputError("No page was served for this place and worker.")
+        seconds = submission.seconds or submission.submitted_at - page.served_at
+        collect.record(
+            change, runtime, [replace(submission, posting=page.posting, seconds=seconds)]
         )
-    if asks.standing_objection(change):
-        return _closed_door(change)
-    offer = _offer_for(change, runtime, visit)
-    if offer is None:
-        return sdk.NoPage.PLACE_USED
+        postings.close_complete(change, [page.posting] if page.posting else [])
+        lease.nudge(change, self._engine.wall() + _GATHER_SECONDS)
 
-    member = crowd.enrol(change, [visit.worker])[visit.worker]
+
+def closed_door(view: View) -> sdk.NoPage | None:
+    """Why nobody gets a new page now, if nobody does."""
+    if view.campaign.state == State.RUNNING:
+        return None
+    return sdk.NoPage.PAUSED if view.campaign.state == State.PAUSED else sdk.NoPage.ENDED
+
+
+def _page_for(
+    change: Change, runtime: Runtime, visit: sdk.Visit, member: crowd.Member
+) -> tuple[sdk.Page | sdk.NoPage, str | None]:
+    postings.lapse_pages(change)
+    in_hand = change.rows(HELD_BY_WORKER, worker=member.number)
+    # Reloading, or opening another tab, must not lease ever more pages.
+    place = visit.place or (in_hand[0].place if in_hand else secrets.token_hex(8))
+    key = collect.submission_key(runtime, place, visit.worker)
+    served = change.execute(_PAGE, page=key).first() if visit.place or in_hand else None
+    if served and not served.slots and change.rows(_SUBMITTED, page=key):
+        return sdk.NoPage.PLACE_USED, place
+    if served:
+        question_keys = served.question_keys
+    else:
+        held = {question for page in in_hand for question in page.question_keys}
+        question_keys = _lease(change, runtime, replace(visit, place=place), key, member, held)
+    if isinstance(question_keys, sdk.NoPage):
+        return question_keys, place
+    with blaming("question kind"):
+        return asks.build_pages(change, runtime, {key: question_keys})[key], place
+
+
+def _lease(
+    change: Change,
+    runtime: Runtime,
+    visit: sdk.Visit,
+    key: str,
+    member: crowd.Member,
+    in_hand: set[str],
+) -> list[str] | sdk.NoPage:
+    if asks.standing_objection(change):
+        return closed_door(change) or sdk.NoPage.NOTHING_LEFT
+    abilities = runtime.lineup.abilities
+    posting = postings.read(change, [visit.posting]).get(visit.posting) if visit.posting else None
+    if not (abilities.walk_in or (posting and _has_a_place(posting, abilities))):
+        return sdk.NoPage.PLACE_USED
     if member.excluded is not None:
         return sdk.NoPage.EXCLUDED
-    postings.expire(change)
-    in_hand = [
-        k for page in change.rows(_HELD_BY_WORKER, worker=member.number) for k in page.question_keys
-    ]
     allowance = (change.campaign.responses_per_worker or UNLIMITED) - member.seen - len(in_hand)
     if allowance <= 0:
         return sdk.NoPage.LIMIT_REACHED
+    if posting and abilities.collects_answers:
+        # The market has let this worker in, so whoever came first has given the place up.
+        held = change.rows(_HELD_ON_POSTING, posting=posting.key)
+        postings.return_questions(change, held[posting.places - posting.filled - 1 :])
+
+    offer = sdk.Offer(**posting.offer) if posting else runtime.lineup.offer
     room = min(offer.page_size, allowance, admit.room_under_total_cap(change.campaign))
-    shortlist = _shortlist(change, visit, member.number, set(in_hand), room) if room else []
-    page = _route(
-        change, runtime, shortlist, sdk.Visitor(member.number, member.key, member.counted, room)
-    )
+    visitor = sdk.Visitor(member.number, member.key, member.counted, room)
+    page = _route(change, runtime, visit, visitor, in_hand) if room else []
     if not asks.is_worth_a_page(change, page):
         return sdk.NoPage.NOTHING_LEFT
-
-    posting = None if runtime.lineup.abilities.walk_in else visit.posting
-    if posting:
-        admit.admit_visitor(change, posting)
-    hold = admit.Hold(key, page, 1, posting, member.number, change.now + offer.work_seconds)
+    if posting and not abilities.collects_answers:
+        admit.admit_visitor(change, posting.key)
+    expires_at, posting_key = change.now + offer.work_seconds, posting.key if posting else None
+    hold = admit.Hold(key, page, 1, posting_key, member.number, expires_at, visit.place)
     admit.admit_pages(change, [hold], runtime.wording)
-    return _build(change, runtime, key, [ask.key for ask in page])
+    return [ask.key for ask in page]
 
 
-def _closed_door(change: Change) -> sdk.NoPage:
-    if change.campaign.state == State.PAUSED:
-        return sdk.NoPage.PAUSED
-    return sdk.NoPage.NOTHING_LEFT if change.campaign.state == State.RUNNING else sdk.NoPage.ENDED
-
-
-def _offer_for(change: Change, runtime: Runtime, visit: sdk.Visit) -> sdk.Offer | None:
-    """The visit's terms, or None if no money stands behind its place."""
-    if runtime.lineup.abilities.walk_in:
-        return runtime.lineup.offer
-    posting = postings.read(change, [visit.posting or ""]).get(visit.posting or "")
-    if posting is None or posting.state == PostingState.CLOSED or posting.taken >= posting.places:
-        return None
-    return sdk.Offer(**posting.offer)
+def _has_a_place(posting: tables.Posting, abilities: sdk.Abilities) -> bool:
+    """Whether reserved money stands behind one more page."""
+    used = posting.filled if abilities.collects_answers else posting.taken
+    return posting.state != PostingState.CLOSED and used < posting.places
 
 
 def _shortlist(
-    change: Change, visit: sdk.Visit, worker: int, in_hand: set[str], room: int
-) -> list[Any]:
-    most, limits = max(SHORTLIST, room), asks.limits_of(change)
+    change: Change, visit: sdk.Visit, worker: int, in_hand: set[str], most: int
+) -> Sequence[Any]:
+    limits = asks.limits_of(change)
     if visit.able_to_answer is None:
         found = change.rows(_BEST, most=most + len(in_hand), worker=worker, **limits)
     else:
@@ -134,13 +192,17 @@ def _shortlist(
 
 
 def _route(
-    change: Change, runtime: Runtime, shortlist: Sequence[Any], visitor: sdk.Visitor
+    change: Change, runtime: Runtime, visit: sdk.Visit, visitor: sdk.Visitor, in_hand: set[str]
 ) -> list[Any]:
-    if not shortlist:
-        return []
     with blaming("router"):
-        open_asks = asks.for_router(change, runtime, shortlist, visitor.number)
-        assignment = runtime.lineup.router.assign(open_asks, [visitor])
+        router = runtime.lineup.router
+        most = max(router.shortlist, visitor.room)
+        shortlist = _shortlist(change, visit, visitor.number, in_hand, most)
+        if not shortlist:
+            return []
+        assignment = router.assign(
+            asks.for_router(change, runtime, shortlist, visitor.number), [visitor]
+        )
         page = asks.chosen(shortlist, assignment.pages.get(visitor.worker, ()))
         if len(page) > visitor.room:
             raise ValueError(
@@ -148,8 +210,3 @@ def _route(
             )
         crowd.grant(change, runtime, assignment, "router_state")
     return page
-
-
-def _build(change: Change, runtime: Runtime, key: str, question_keys: list[str]) -> sdk.Page:
-    with blaming("question kind"):
-        return asks.build_pages(change, runtime, {key: question_keys})[key]

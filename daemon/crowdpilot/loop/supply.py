@@ -1,6 +1,6 @@
 """The admit step of the tick: turn open asks into places on the market, a wave at a time."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
@@ -201,7 +201,7 @@ def _supply_hosted(change: Change, runtime: Runtime) -> str | None:
         return None
 
     open_postings = [each for each in change.rows(postings.LIVE) if each.state == PostingState.OPEN]
-    vacant = sum(max(each.places - each.taken, 0) for each in open_postings)
+    vacant = _vacant_places(change, runtime, open_postings)
     plan = _plan(change, runtime, vacant * page_size + campaign.pending)
     if plan.responses <= 0:
         return None
@@ -214,7 +214,7 @@ def _supply_hosted(change: Change, runtime: Runtime) -> str | None:
     places = min(-(-plan.responses // size), -(-min(demand, room) // size) - vacant)
     if places <= 0:
         return None
-    cents = _quote(runtime, plan.offer, places)
+    cents = _quote(runtime, plan.offer, min(places, runtime.lineup.abilities.max_places))
     places = min(places, admit.affordable_places(ledger.free_cents(change.campaign), cents))
     if places:
         _open_places(change, runtime, plan.offer, places, open_postings)
@@ -224,6 +224,16 @@ def _supply_hosted(change: Change, runtime: Runtime) -> str | None:
     return None
 
 
+def _vacant_places(
+    change: Change, runtime: Runtime, open_postings: Sequence[tables.Posting]
+) -> int:
+    if not runtime.lineup.abilities.collects_answers:
+        return sum(max(each.places - each.taken, 0) for each in open_postings)
+    # Such a market gives an abandoned place to the next worker.
+    held = Counter(page.posting for page in change.rows(postings.HELD_PAGES))
+    return sum(max(each.places - each.filled - held[each.key], 0) for each in open_postings)
+
+
 def _open_places(
     change: Change,
     runtime: Runtime,
@@ -231,13 +241,19 @@ def _open_places(
     places: int,
     open_postings: Sequence[tables.Posting],
 ) -> None:
-    key, cents = keys.random_key(runtime.uuid), _quote(runtime, offer, places)
-    for posting in open_postings if runtime.lineup.abilities.extends else ():
+    abilities = runtime.lineup.abilities
+    cents = _quote(runtime, offer, min(places, abilities.max_places))
+    for posting in open_postings if abilities.extends else ():
         total = posting.places + places
         if (
             posting.offer == asdict(offer)
+            and total <= abilities.max_places
             and posting.place_cents == _quote(runtime, offer, total) == cents
         ):
-            admit.admit_extension(change, posting, sdk.Extend(key, posting.key, total))
+            extend = sdk.Extend(keys.random_key(runtime.uuid), posting.key, total)
+            admit.admit_extension(change, posting, extend)
             return
-    admit.admit_postings(change, [(sdk.Post(key, offer, places), cents)])
+    sizes = map(len, bulk.batches(range(places), abilities.max_places))
+    admit.admit_postings(
+        change, [(sdk.Post(keys.random_key(runtime.uuid), offer, size), cents) for size in sizes]
+    )

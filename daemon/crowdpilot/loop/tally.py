@@ -15,14 +15,15 @@ from crowdpilot.loop.board import encode_value
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED
 from crowdpilot.store import bulk
-from crowdpilot.store.tables import Closure, items, questions, responses, workers
+from crowdpilot.store.tables import Closure, items, questions, remarks, responses, workers
 from crowdpilot.store.view import THIS_STAGE, Change, View
 
 ITS_ITEM = (items.c.stage_id == questions.c.stage_id) & (items.c.number == questions.c.item)
 
 _QUESTIONS = (
     sa.select(
-        *questions.c["key", "number", "template", "counted", "pending", "skips", "closed", "cells"],
+        *questions.c["key", "number", "template", "counted", "pending", "skips", "flags"],
+        *questions.c["closed", "cells"],
         items.c.cells,
     )
     .join(items, ITS_ITEM)
@@ -40,6 +41,7 @@ class Flag(StrEnum):
     REPEAT = "repeat"
     INVALID = "invalid"
     WITHDRAWN = "question withdrawn"
+    DISCARDED = "discarded by the requester"
     ITEM_CAP = "past the item's cap"
     WORKER_CAP = "past the worker's cap"
     TOTAL_CAP = "past the total cap"
@@ -53,6 +55,7 @@ class _Question:
     counted: int
     pending: int
     skips: int
+    flags: int
     closed: str | None
     own_cells: sdk.Cells | None
     item_cells: sdk.Cells
@@ -86,6 +89,7 @@ class Tally:
         }
         self._seen = answered_pairs(change, [each.number for each in self._questions.values()])
         self._rows: list[dict[str, Any]] = []
+        self._remarks: list[dict[str, Any]] = []
         campaign = change.campaign
         self._counted, self._imported = campaign.counted, campaign.imported
         self._pending = campaign.pending
@@ -93,6 +97,7 @@ class Tally:
         self._worker_cap = campaign.responses_per_worker or UNLIMITED
         self._total_cap = campaign.response_cap or UNLIMITED
         self._skip_cap = campaign.skips_per_item or UNLIMITED
+        self._flag_cap = campaign.flags_per_item or UNLIMITED
 
     def free_slot(self, question_keys: Iterable[str]) -> None:
         for key in question_keys:
@@ -113,6 +118,27 @@ class Tally:
                     question.closed = question.closed or Closure.SKIPPED.value
             self._store(question, member, value, flag, submission, wording)
 
+    def add_remark(self, key: str, worker: str, remark: sdk.Remark, submission: str) -> None:
+        """Add it before the response that it came with: a repeat's flag does not count again."""
+        if question := self._questions.get(key):
+            member = self.members[worker]
+            is_first = (question.number, member.number) not in self._seen
+            if remark.flagged and is_first and not member.discarded:
+                question.flags += 1
+                if question.flags >= self._flag_cap:
+                    question.closed = question.closed or Closure.FLAGGED.value
+            comment = remark.comment[: remark.MAX_CHARACTERS].replace("\0", "")
+            self._remarks.append(
+                {
+                    "question": question.number,
+                    "submission": submission,
+                    "worker": member.number,
+                    "at": self._change.now,
+                    "flagged": remark.flagged,
+                    "comment": comment.encode(errors="replace").decode(),
+                }
+            )
+
     def add_earlier(self, key: str, worker: str, raw: JsonValue) -> bool:
         """Add an imported response, which no cap turns away, unless it is already there."""
         question, member = self._questions[key], self.members[worker]
@@ -128,6 +154,7 @@ class Tally:
         change = self._change
         first = change.stage.responses
         change.insert(responses, ({"number": n, **row} for n, row in enumerate(self._rows, first)))
+        change.insert(remarks, self._remarks)
         change.set_stage(responses=first + len(self._rows))
         change.set_campaign(counted=self._counted, imported=self._imported, pending=self._pending)
         change.update(
@@ -138,6 +165,7 @@ class Tally:
                     "counted": q.counted,
                     "pending": q.pending,
                     "skips": q.skips,
+                    "flags": q.flags,
                     "closed": q.closed,
                 }
                 for q in self._questions.values()
@@ -169,6 +197,8 @@ class Tally:
     ) -> Flag | None:
         if (question.number, member.number) in self._seen:
             return Flag.REPEAT
+        if member.discarded:
+            return Flag.DISCARDED
         if flag:
             return flag
         if question.counted >= self._item_cap:

@@ -120,6 +120,8 @@ def _steps(
 
 def _outcome(view: View, question: Any) -> str | None:
     campaign = view.campaign
+    if question.gold:
+        return f"You have set its answer to {question.gold}."
     if question.closed:
         return f"It gets no more responses: {question.closed}."
     if question.counted == campaign.responses_per_item:

@@ -1,6 +1,7 @@
 """Writing a campaign's files, all from one snapshot."""
 
 from collections.abc import Iterator
+from dataclasses import fields
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
@@ -12,17 +13,25 @@ from crowdpilot.loop.runtime import Runtime
 from crowdpilot.reports.results import (
     QUESTIONS,
     Results,
-    WorkerRow,
     as_cell,
     as_share,
     question_name,
     write_answers,
 )
+from crowdpilot.reports.review import REMARKS
+from crowdpilot.reports.workers import Worker, read_workers
 from crowdpilot.sdk.tables import write_table
-from crowdpilot.store.tables import ledger, responses, workers
+from crowdpilot.store.tables import ledger, responses
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, View
 
-FILES = ("answers.csv", "responses.csv", "uncounted.csv", "workers.csv", "ledger.csv")
+FILES = (
+    "answers.csv",
+    "responses.csv",
+    "uncounted.csv",
+    "workers.csv",
+    "ledger.csv",
+    "comments.csv",
+)
 
 _RESPONSES = (
     sa.select(*responses.c["question", "worker", "value", "wording", "flag"])
@@ -45,14 +54,6 @@ _LEDGER = (
     .order_by(ledger.c.id)
     .execution_options(yield_per=10_000)
 )
-_PAID = (
-    sa.select(ledger.c.worker, sa.func.sum(ledger.c.spent_cents - ledger.c.fee_cents))
-    .where(ledger.c.campaign_id == THIS_CAMPAIGN)
-    .group_by(ledger.c.worker)
-)
-_EXCLUDED = sa.select(workers.c.key, workers.c.excluded).where(
-    workers.c.campaign_id == THIS_CAMPAIGN
-)
 
 
 def export(view: View, runtime: Runtime, results: Results, folder: Path) -> None:
@@ -74,20 +75,35 @@ def export(view: View, runtime: Runtime, results: Results, folder: Path) -> None
         folder / "uncounted.csv", (*columns, "reason"), rows(responses.c.flag.is_not(None), 6)
     )
 
-    paid, excluded = dict(view.rows(_PAID)), dict(view.rows(_EXCLUDED))
+    write_table(
+        folder / "comments.csv",
+        ("item", "question", "worker", "flagged", "comment"),
+        (
+            (*names[question], worker, int(flagged), comment)
+            for question, worker, flagged, comment in view.execute(REMARKS)
+        ),
+    )
     write_table(
         folder / "workers.csv",
-        (*WorkerRow._fields, "paid_cents", "excluded"),
-        (
-            (key, count, as_share(skill), paid.get(key, 0), excluded[key])
-            for key, count, skill in results.workers
-        ),
+        [each.name for each in fields(Worker)],
+        map(_worker_cells, read_workers(view, runtime, results.workers)),
     )
     write_table(
         folder / "ledger.csv",
         ("time", *_LEDGER_COLUMNS),
-        (
-            (datetime.fromtimestamp(round(at), UTC).isoformat(), *rest)
-            for at, *rest in view.execute(_LEDGER)
-        ),
+        ((_as_time(at), *rest) for at, *rest in view.execute(_LEDGER)),
     )
+
+
+def _worker_cells(worker: Worker) -> list[object]:
+    pace, consented_at = worker.seconds_per_question, worker.consented_at
+    shown = {
+        "skill": as_share(worker.skill),
+        "seconds_per_question": pace and round(pace, 1),
+        "consented_at": consented_at and _as_time(consented_at),
+    }
+    return list((vars(worker) | shown).values())
+
+
+def _as_time(at: float) -> str:
+    return datetime.fromtimestamp(round(at), UTC).isoformat()

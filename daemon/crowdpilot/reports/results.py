@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pydantic_core
@@ -20,7 +20,11 @@ from crowdpilot.store.tables import items, questions
 from crowdpilot.store.view import THIS_STAGE, View
 
 QUESTIONS = (
-    sa.select(items.c.key, *questions.c["number", "template", "label", "answer", "closed"])
+    sa.select(
+        items.c.key,
+        *questions.c["number", "template", "label", "answer", "closed"],
+        questions.c.key.label("question_key"),
+    )
     .join(items, ITS_ITEM)
     .where(questions.c.stage_id == THIS_STAGE)
     .order_by(items.c.position.nulls_last(), items.c.number, questions.c.number)
@@ -40,6 +44,8 @@ class Answer(NamedTuple):
     question: str
     #: The answer was drawn from among equally likely ones.
     tied: bool
+    #: The requester set it.
+    gold: bool = False
 
 
 class WorkerRow(NamedTuple):
@@ -84,8 +90,11 @@ class SkillTable:
 def conclusions(evidence: sdk.Evidence, beliefs: sdk.Beliefs) -> Iterable[Conclusion]:
     """One for each question. A prior alone is no answer."""
     columns = beliefs.confidence.tolist(), evidence.response_counts.tolist(), beliefs.tied.tolist()
-    for answer, confidence, count, tied in zip(beliefs.answers, *columns, strict=True):
-        yield (answer, confidence, count, tied) if count else (None, None, 0, False)
+    known = evidence.response_counts > 0
+    if evidence.gold is not None:
+        known |= evidence.gold >= 0
+    for is_known, *conclusion in zip(known.tolist(), beliefs.answers, *columns, strict=True):
+        yield cast(Conclusion, conclusion) if is_known else (None, None, 0, False)
 
 
 def fitted_board(view: View, runtime: Runtime) -> tuple[Board, Reader]:
@@ -94,26 +103,40 @@ def fitted_board(view: View, runtime: Runtime) -> tuple[Board, Reader]:
     return runtime.board, reader
 
 
-def read_results(view: View, runtime: Runtime) -> Results:
+def answers_to(runtime: Runtime, numbers: sdk.IntArray, rows: Iterable[Any]) -> dict[int, Answer]:
+    """By number, from a fitted board and those questions' `QUESTIONS` rows, in the rows' order."""
+    board, concluded = runtime.board, dict[int, Conclusion]()
+    for topic, part in board.split(numbers):
+        evidence = board.evidence(topic, part, Reader(runtime).cells)
+        concluded.update(
+            zip(part.tolist(), conclusions(evidence, board.infer(topic, evidence)), strict=True)
+        )
+    answers, golden = {}, set(numbers[board.gold.values[numbers] >= 0].tolist())
+    for item, number, template, label, ruled, *_ in rows:
+        if number in concluded:
+            answer, confidence, count, tied = concluded[number]
+            if ruled is not None and ruled != answer and number not in golden:
+                answer, confidence, tied = ruled, None, False
+            name = question_name(template, label)
+            answers[number] = Answer(item, answer, confidence, count, name, tied, number in golden)
+    return answers
+
+
+def read_answers(view: View, runtime: Runtime) -> dict[int, Answer]:
+    fitted_board(view, runtime)
+    return answers_to(runtime, np.arange(view.stage.questions), view.execute(QUESTIONS))
+
+
+def read_skills(view: View, runtime: Runtime) -> list[WorkerRow]:
     board, reader = fitted_board(view, runtime)
     skills = SkillTable(board.workers)
-    by_number: dict[int, Conclusion] = {}
-    for topic, numbers in board.split(np.arange(view.stage.questions)):
-        evidence = board.evidence(topic, numbers, reader.cells)
-        skills.add(topic.model, evidence)
-        by_number.update(
-            zip(numbers.tolist(), conclusions(evidence, board.infer(topic, evidence)), strict=True)
-        )
-    answers = []
-    for item, number, template, label, ruled, _ in view.execute(QUESTIONS):
-        if number in by_number:
-            answer, confidence, count, tied = by_number[number]
-            if ruled is not None and ruled != answer:
-                answer, confidence, tied = ruled, None, False
-            answers.append(
-                Answer(item, answer, confidence, count, question_name(template, label), tied)
-            )
-    return Results(answers, skills.rows())
+    for topic, numbers in board.split(np.flatnonzero(board.counted.values)):
+        skills.add(topic.model, board.evidence(topic, numbers, reader.cells))
+    return skills.rows()
+
+
+def read_results(view: View, runtime: Runtime) -> Results:
+    return Results(list(read_answers(view, runtime).values()), read_skills(view, runtime))
 
 
 def question_name(template: str, label: str) -> str:
@@ -139,6 +162,7 @@ def write_answers(results: Results, folder: Path) -> None:
             each.responses,
             each.question,
             int(each.tied),
+            int(each.gold),
         )
         for each in results.answers
     )

@@ -3,17 +3,11 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import sqlalchemy as sa
-
 from crowdpilot import sdk
 from crowdpilot.store import outbox, tables
 from crowdpilot.store.ledger import needs_confirming
-from crowdpilot.store.tables import INTENT_IS_UNSETTLED, IntentState, intents
-from crowdpilot.store.view import THIS_CAMPAIGN, View
-
-_OWED = sa.select(sa.func.sum(intents.c.cents)).where(
-    intents.c.campaign_id == THIS_CAMPAIGN, INTENT_IS_UNSETTLED
-)
+from crowdpilot.store.tables import IntentState
+from crowdpilot.store.view import View
 
 
 @dataclass(frozen=True)
@@ -75,7 +69,7 @@ def read_status(view: View) -> Status:
         budget_cents=campaign.budget_cents,
         spent_cents=campaign.spent_cents,
         reserved_cents=campaign.reserved_cents,
-        owed_cents=int(view.execute(_OWED).scalar() or 0),
+        owed_cents=outbox.owed_cents(view),
         response_cap=campaign.response_cap,
         responses_per_worker=campaign.responses_per_worker,
         responses_per_item=campaign.responses_per_item,

@@ -25,6 +25,7 @@ from crowdpilot.sdk.controllers import (
     Sheet,
     Verdicts,
 )
+from crowdpilot.sdk.doors import Arrival, Door, SendOff, is_loopback
 from crowdpilot.sdk.errors import InputError, InvalidResponseError, MarketUnavailableError, suggest
 from crowdpilot.sdk.hooks import Entry, Event, Plugin, hookimpl
 from crowdpilot.sdk.messages import (
@@ -42,6 +43,7 @@ from crowdpilot.sdk.messages import (
     Pay,
     Post,
     Refused,
+    Remark,
     Statement,
     Submission,
     TryLater,
@@ -49,7 +51,7 @@ from crowdpilot.sdk.messages import (
     Withdraw,
 )
 from crowdpilot.sdk.policies import Outlook, Plan, Policy, PostingRecord
-from crowdpilot.sdk.questions import Form, QuestionKind
+from crowdpilot.sdk.questions import Form, Medium, QuestionKind, is_url
 from crowdpilot.sdk.recordings import (
     DEFAULT_TEMPLATE,
     RecordedResponse,
@@ -79,6 +81,7 @@ __all__ = [
     "Abilities",
     "Adapter",
     "Aggregator",
+    "Arrival",
     "Ask",
     "Assignment",
     "Beliefs",
@@ -92,6 +95,7 @@ __all__ = [
     "Controller",
     "Decision",
     "Done",
+    "Door",
     "Duration",
     "Entry",
     "Event",
@@ -110,6 +114,7 @@ __all__ = [
     "Market",
     "MarketContext",
     "MarketUnavailableError",
+    "Medium",
     "Model",
     "Money",
     "NewItem",
@@ -136,10 +141,12 @@ __all__ = [
     "QuestionKind",
     "RecordedResponse",
     "Refused",
+    "Remark",
     "Rest",
     "Review",
     "Router",
     "Ruling",
+    "SendOff",
     "Sheet",
     "SimpleController",
     "SimulatedMarket",
@@ -157,6 +164,8 @@ __all__ = [
     "form_answers",
     "format_money",
     "hookimpl",
+    "is_loopback",
+    "is_url",
     "read_responses",
     "read_truth",
     "suggest",

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 
 from pydantic import JsonValue
 
+from crowdpilot.sdk.doors import Arrival, Door, SendOff
 from crowdpilot.sdk.hooks import Plugin
 from crowdpilot.sdk.messages import (
     Intent,
@@ -29,16 +30,21 @@ class Abilities:
     hosted: bool = False
     #: A hosted, unpaid market whose workers come with no places opened for them.
     walk_in: bool = False
+    #: A hosted market to which the page's form is posted. It keeps count of its own places, and
+    #: nothing is counted or owed until its poll brings the answers.
+    collects_answers: bool = False
     #: `Extend` works. Otherwise more places mean another posting.
     extends: bool = False
     #: `connect` returns a `SimulatedMarket`.
     simulated: bool = False
     max_page_size: int = 1000
-    #: The most places in one posting of a page.
+    #: The most places in one posting.
     max_places: int = 1000
     #: The most intents in one `perform`, and so the most that one crash leaves in doubt.
     batch_size: int = 1
     poll_seconds: float = 10.0
+    #: How long a worker may hold a page, unless the campaign says.
+    work_seconds: float = 3600.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +102,8 @@ class MarketContext:
     open_books: Callable[[], AbstractContextManager[Books]]
     #: Reads items by key, hidden columns included.
     read_items: Callable[[Iterable[str]], Mapping[str, Cells]]
+    #: Reads the campaign's link on the work site. It is empty until a site has served it.
+    read_link: Callable[[], str] = str
 
 
 class Market(ABC):
@@ -121,6 +129,13 @@ class Market(ABC):
 
     @abstractmethod
     def statement(self) -> Statement: ...
+
+    def greet(self, query: Mapping[str, str]) -> Arrival | None:
+        """Who came to a door that admits the "named", from their link. None means a preview.
+
+        Raise `InputError` if the link names nobody.
+        """
+        raise NotImplementedError
 
     def clean_up(self) -> bool:
         """Remove what an ended campaign left on the market. Return False to be called again."""
@@ -162,6 +177,15 @@ class Adapter(Plugin):
     @property
     def venue(self) -> Venue:
         return Venue()
+
+    @property
+    def door(self) -> Door | None:
+        """Set if people come to the work site, which is then served while the campaign runs."""
+        return None
+
+    def send_off(self, personal_code: str) -> SendOff | None:
+        """What a worker is given at the end. `personal_code` is theirs alone, and unguessable."""
+        return None
 
     def check(self, prospect: Prospect) -> None:
         """Raise `InputError` if this campaign cannot run here."""

@@ -66,7 +66,7 @@ def json_lines_rows(path: Path) -> list[Row]:
         if text.isspace():
             continue
         try:
-            record = _json_cells(text)
+            record = json_cells(text)
         except (ValueError, RecursionError) as error:
             cause = error.msg if isinstance(error, json.JSONDecodeError) else error
             raise InputError(
@@ -80,7 +80,7 @@ def json_lines_rows(path: Path) -> list[Row]:
     return [(0, list(columns)), *rows]
 
 
-def _json_cells(text: str) -> dict[str, str]:
+def json_cells(text: str) -> dict[str, str]:
     # Numbers are kept as they were typed: 1.50 is not 1.5 to a reader.
     record = json.loads(text, parse_int=str, parse_float=str, parse_constant=str)
     if not isinstance(record, dict):

@@ -1,13 +1,13 @@
 """What passes between the daemon and a market: pages, intents, outcomes and news."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import TypeAlias
+from typing import ClassVar, Self, TypeAlias
 
 from pydantic import JsonValue
 
-from crowdpilot.sdk.questions import Form
+from crowdpilot.sdk.questions import Form, Medium
 from crowdpilot.sdk.values import Offer
 
 
@@ -20,6 +20,7 @@ class PageQuestion:
     #: The only cells that a worker may see.
     shown: dict[str, str]
     form: Form
+    media: Mapping[str, Medium] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,6 +109,26 @@ class Refused:
 Outcome: TypeAlias = Done | TryLater | Refused
 
 
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """What a worker says about a question, beside or instead of answering it."""
+
+    MAX_CHARACTERS: ClassVar[int] = 2000
+
+    flagged: bool = False
+    comment: str = ""
+
+    @classmethod
+    def from_form(cls, fields: Mapping[str, object]) -> dict[str, Self]:
+        """By question key, from the work site's fields `KEY-flag` and `KEY-comment`."""
+        parts = (name.rpartition("-") for name, value in fields.items() if str(value).strip())
+        return {
+            key: cls(bool(fields.get(f"{key}-flag")), str(fields.get(f"{key}-comment", "")).strip())
+            for key, _, suffix in parts
+            if suffix in ("flag", "comment")
+        }
+
+
 @dataclass(frozen=True, kw_only=True)
 class Submission:
     """A worker's finished page. It counts once per place and worker, however often it comes."""
@@ -117,8 +138,9 @@ class Submission:
     worker: str
     posting: str | None = None
     #: By question key. A value of None is a skip; a question left out returns to the pool.
-    #: A hosted market's poll has no answers, which come through the site.
+    #: A hosted market's poll has none, unless the market `collects_answers`.
     answers: Mapping[str, JsonValue] | None = None
+    remarks: Mapping[str, Remark] = field(default_factory=dict)
     submitted_at: float
     seconds: float | None = None
 
@@ -153,7 +175,8 @@ class News:
 class Visit:
     """A worker at the work site. The same place and worker get the same page again."""
 
-    place: str
+    #: On a walk-in market, None asks for the page that the worker holds, or else a new one.
+    place: str | None
     worker: str
     posting: str | None = None
     arrived_at: float

@@ -1,14 +1,21 @@
 """The question kind contract: from an item to a form, and from a form to a response."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal, Self, TypeAlias
 
-from pydantic import JsonValue
+from pydantic import JsonValue, model_validator
 
 from crowdpilot.sdk.hooks import Plugin
 from crowdpilot.sdk.values import Cells
+
+Medium: TypeAlias = Literal["image", "audio", "video"]
+
+
+def is_url(cell: str) -> bool:
+    """Whether a media cell is a URL, as opposed to the name of a local file."""
+    return cell.strip().lower().startswith(("http://", "https://"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,6 +35,14 @@ class QuestionKind(Plugin):
 
     prompt: str
     show: tuple[str, ...]
+    #: The shown columns that hold a URL or a file name, and what is there.
+    media: Mapping[str, Medium] = {}
+
+    @model_validator(mode="after")
+    def _shows_its_media(self) -> Self:
+        for column in self.media.keys() - self.show:
+            raise ValueError(f"'media' names {column!r}, so add that to 'show'")
+        return self
 
     @property
     def classes(self) -> Sequence[JsonValue]:

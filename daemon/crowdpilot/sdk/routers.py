@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from pydantic import JsonValue
@@ -46,6 +47,9 @@ class Assignment(Decision):
 
 
 class Router(Plugin):
+    #: How many asks `assign` chooses among. It always gets enough to fill a page, if there are.
+    shortlist: ClassVar[int] = 200
+
     def order(self, asks: OpenAsks) -> Ordering:
         """On a posted market, where nobody chooses the worker: the order to fill pages in."""
         return Ordering(questions=asks.questions.tolist())

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from crowdpilot.sdk import formats
 from crowdpilot.sdk.errors import InputError, suggest
@@ -142,14 +143,18 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Sequence[obje
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file)
-            writer.writerow(map(_as_text, columns))
-            writer.writerows(map(_as_text, row) for row in rows)
+            write_rows(file, columns, rows)
         partial.replace(path)
     except OSError as error:
         raise InputError(
             f"{path}: cannot be written ({error.strerror}). Choose another folder."
         ) from None
+
+
+def write_rows(file: TextIO, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    writer = csv.writer(file)
+    writer.writerow(map(_as_text, columns))
+    writer.writerows(map(_as_text, row) for row in rows)
 
 
 def check_destination(folder: Path, names: Iterable[str], inputs: Iterable[Path]) -> None:

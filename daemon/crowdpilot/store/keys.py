@@ -1,7 +1,10 @@
 """Keys that mean the same after a restore, and so are never row ids."""
 
+import base64
 import hashlib
+import hmac
 import secrets
+from collections.abc import Mapping
 
 
 def random_key(campaign_uuid: str) -> str:
@@ -18,6 +21,19 @@ def place_key(campaign_uuid: str, market: str, place: str, worker: str) -> str:
 
 def payment_key(campaign_uuid: str, market: str, place: str, worker: str, purpose: str) -> str:
     return _digest(campaign_uuid, market, place, worker, purpose)
+
+
+def content_key(cells: Mapping[str, str]) -> str:
+    return _digest(*(part for cell in sorted(cells.items()) for part in cell))[:20]
+
+
+def personal_code(secret: str, worker: str) -> str:
+    digest = hmac.digest(secret.encode(), f"code {worker}".encode(), "sha256")
+    return base64.b32encode(digest).decode()[:10]
+
+
+def terms_key(text: str) -> str:
+    return _digest(*text.split()) if text.strip() else ""
 
 
 def _digest(*parts: str) -> str:

@@ -11,10 +11,11 @@ import psutil
 import sqlalchemy as sa
 
 from crowdpilot.store.database import Database
-from crowdpilot.store.tables import campaigns
+from crowdpilot.store.tables import Campaign, campaigns
 from crowdpilot.store.view import Change
 
 LEASE_SECONDS = 120.0
+_OVERDUE_SECONDS = 15
 
 
 class LeaseLostError(Exception):
@@ -52,8 +53,14 @@ def give_up(change: Change, due_at: float | None, *, busy: bool) -> None:
 
 
 def nudge(change: Change, wall: float) -> None:
-    """Make the campaign due now, even if a tick is under way."""
-    change.set_campaign(due_at=wall, busy=True)
+    """Make the campaign due by that time, even if a tick is under way."""
+    change.set_campaign(due_at=min(wall, change.campaign.due_at or wall), busy=True)
+
+
+def is_overdue(campaign: Campaign, wall: float) -> bool:
+    """It has long been due, and no runner is at work on it."""
+    is_late = campaign.due_at is not None and campaign.due_at < wall - _OVERDUE_SECONDS
+    return is_late and not _is_held(campaign.lease_owner, campaign.lease_until, wall)
 
 
 def due(database: Database, wall: float, only: str | None = None) -> list[tuple[str, int]]:

@@ -1,7 +1,7 @@
 """The append-only record of money, and the campaign's totals, which move only with it."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import sqlalchemy as sa
 
@@ -69,6 +69,7 @@ def _append(change: Change, entries: Sequence[Entry], move: sa.Executable) -> bo
     entries = [entry for entry in entries if entry.reserved_cents or entry.spent_cents]
     if not entries:
         return True
+    change.flush()
     row = change.execute(
         move,
         more_reserved=sum(entry.reserved_cents for entry in entries),
@@ -76,7 +77,7 @@ def _append(change: Change, entries: Sequence[Entry], move: sa.Executable) -> bo
     ).one_or_none()
     if row is None:
         return False
-    change.campaign = cast(tables.Campaign, row)
+    change.adopt(row)
     if change.campaign.reserved_cents < 0:
         raise RuntimeError("the ledger would release more than was reserved")
     change.insert(tables.ledger, ({"at": change.now, **entry._asdict()} for entry in entries))

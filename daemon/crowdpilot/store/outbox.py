@@ -31,6 +31,9 @@ _STUCK = UNSETTLED.where(
 )
 
 
+_OWED_CENTS = UNSETTLED.with_only_columns(sa.func.sum(intents.c.cents)).order_by(None)
+
+
 def add(
     change: Change,
     new: Iterable[tuple[sdk.Intent, int]],
@@ -78,3 +81,8 @@ def _subject(change: Change, intent: sdk.Intent) -> str | None:
             return f"{change.campaign.uuid}/{intent.worker}"
         case sdk.Pay():
             return None
+
+
+def owed_cents(view: View) -> int:
+    """Due to workers and not yet confirmed as paid, fees included."""
+    return int(view.execute(_OWED_CENTS).scalar() or 0)

@@ -44,13 +44,15 @@ class Closure(StrEnum):
 
     UNFILLABLE = "nobody is left to answer it"
     SKIPPED = "too many workers skipped it"
+    FLAGGED = "too many workers flagged it"
     BLANK = "its item has nothing to show"
     REMOVED = "it was removed from the campaign"
 
 
 # A partial index serves only the queries that repeat its condition, so each is written once.
-ASK_IS_OPEN = sa.text("wanted > counted + pending AND closed IS NULL")
+ASK_IS_OPEN = sa.text("wanted > counted + pending AND closed IS NULL AND gold IS NULL")
 GIVEN_UP_ON = sa.text("closed IS NOT NULL AND counted = 0")
+HAS_GOLD = sa.text("gold IS NOT NULL")
 POSTING_IS_LIVE = sa.text("state <> 'closed'")
 PAGE_IS_HELD = sa.text("slots > 0")
 INTENT_IS_UNSETTLED = sa.text("settled_at IS NULL")
@@ -102,6 +104,12 @@ class Campaign(Record, table=True):
     live: bool = False
     confirmed_cents: int = _big()
 
+    #: Its part of the work site's link, and the key that signs what the site hands out.
+    slug: str = Field(unique=True)
+    secret: str
+    #: Where workers last reached the work site.
+    site_address: str = ""
+
     budget_cents: int | None = _big(None)
     spent_cents: int = _big()
     reserved_cents: int = _big()
@@ -109,6 +117,7 @@ class Campaign(Record, table=True):
     responses_per_worker: int | None = None
     responses_per_item: int | None = None
     skips_per_item: int | None = None
+    flags_per_item: int | None = None
     deadline: float | None = None
     #: During a pilot, only items numbered below this are asked about.
     pilot_below: int | None = None
@@ -146,6 +155,7 @@ class Revision(Record, table=True):
     wording: int
     folder: str
     document: Any = _json()
+    attachments: Any = _json()
 
 
 class Stage(Record, table=True):
@@ -159,6 +169,8 @@ class Stage(Record, table=True):
     questions: int = 0
     responses: int = 0
     removed_items: int = 0
+    #: Counts the answers that the requester has set or cleared.
+    gold_edits: int = 0
     #: How much the controller had seen at its last ruling.
     reviewed_questions: int = 0
     reviewed_responses: int = 0
@@ -168,6 +180,8 @@ class Stage(Record, table=True):
 
     questions_in_play: int = 0
     expected_accuracy: float | None = None
+    #: The responses at the last milestone.
+    charted_responses: int = 0
     hold: str | None = None
     closing_note: str = ""
     least_page_value: float = 0
@@ -192,7 +206,7 @@ class Item(Record, table=True):
     stage_id: int = _part_of("stage", primary_key=True)
     number: int = _number()
     key: str
-    #: The row's place in the items file. None for a child item.
+    #: The row's place in the items file. None for a child item, or one added by a call.
     position: int | None = None
     parent: int | None = None
     removed: bool = False
@@ -205,6 +219,7 @@ class Question(Record, table=True):
         sa.UniqueConstraint("stage_id", "key"),
         _partial_index("open_asks", ASK_IS_OPEN, "stage_id", sa.text("value DESC"), "number"),
         _partial_index("given_up_questions", GIVEN_UP_ON, "stage_id"),
+        _partial_index("gold_questions", HAS_GOLD, "stage_id"),
     )
 
     stage_id: int = _part_of("stage", primary_key=True)
@@ -222,11 +237,14 @@ class Question(Record, table=True):
     counted: int = 0
     pending: int = 0
     skips: int = 0
+    flags: int = 0
     #: How many pages holding it found no taker.
     misses: int = 0
     #: Why it can get no more responses.
     closed: str | None = None
+    #: A controller's answer, and the requester's, as JSON text like a response's value.
     answer: Any = _json()
+    gold: str | None = None
 
 
 class Bar(Record, table=True):
@@ -261,10 +279,16 @@ class Worker(Record, table=True):
     counted: int = 0
     #: Questions on the pages that they handed in. Their cap on offers goes by this.
     seen: int = 0
-    #: Why a plugin wants them to get no more work.
+    #: Why they get no more work, and whether none of their responses may count.
     excluded: str | None = None
+    discarded: bool = False
     #: What the market was last told.
     kept_out: bool = False
+    #: A digest of the terms that they last agreed to.
+    consent: str = ""
+    consented_at: float | None = None
+    quiz_attempts: int = 0
+    passed_quiz: bool = False
 
 
 class Posting(Record, table=True):
@@ -300,12 +324,17 @@ class Posting(Record, table=True):
 class Page(Record, table=True):
     """A lease on questions. A posted page has its posting's key; a hosted one, its place's."""
 
-    __table_args__ = (_partial_index("held_pages", PAGE_IS_HELD, "stage_id", "expires_at"),)
+    __table_args__ = (
+        _partial_index("held_pages", PAGE_IS_HELD, "stage_id", "expires_at"),
+        _partial_index("held_by_worker", PAGE_IS_HELD, "stage_id", "worker"),
+    )
 
     key: str = Field(primary_key=True)
     stage_id: int = _part_of("stage")
     posting: str | None = None
     worker: int | None = None
+    place: str | None = None
+    served_at: float
     question_keys: Any = _json()
     wording: int
     #: How many responses to each question it still holds.
@@ -341,6 +370,48 @@ class Response(Record, table=True):
     value: str
     #: Why it is not counted.
     flag: str | None = None
+
+
+class Remark(Record, table=True):
+    """A worker's flag or comment on a question."""
+
+    stage_id: int = _part_of("stage", primary_key=True)
+    question: int = _number()
+    submission: str = Field(primary_key=True)
+    worker: int
+    at: float
+    flagged: bool
+    comment: str
+
+
+class Milestone(Record, table=True):
+    """A point on the chart of accuracy against spending."""
+
+    stage_id: int = _part_of("stage", primary_key=True)
+    #: All that were stored by then, which orders the points.
+    number: int = _number()
+    at: float
+    responses: int
+    #: Spent, or due for work that was in.
+    cost_cents: int = _big()
+    expected_accuracy: float
+    answered_share: float
+
+
+class SpotCheck(Record, table=True):
+    stage_id: int = _part_of("stage", primary_key=True)
+    number: int = _number()
+    #: The expected accuracy of the answers that the sample was drawn from.
+    claimed: float
+    #: In the order drawn: each question's key and answer then, and the mark once it has one.
+    sample: Any = _json()
+
+
+class Secret(Record, table=True):
+    """A value for the whole database, made at first use."""
+
+    name: str = Field(primary_key=True)
+    value: str
 
 
 class Intent(Record, table=True):
@@ -412,6 +483,10 @@ postings = metadata.tables["posting"]
 pages = metadata.tables["page"]
 submissions = metadata.tables["submission"]
 responses = metadata.tables["response"]
+remarks = metadata.tables["remark"]
+milestones = metadata.tables["milestone"]
+spot_checks = metadata.tables["spotcheck"]
+secrets = metadata.tables["secret"]
 intents = metadata.tables["intent"]
 ledger = metadata.tables["ledger"]
 books = metadata.tables["book"]

@@ -1,6 +1,7 @@
 """One campaign inside one transaction."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import namedtuple
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, cast
@@ -19,19 +20,24 @@ THIS_STAGE = sa.bindparam("this_stage", type_=sa.Integer)
 _CAMPAIGN = sa.select(campaigns).where(campaigns.c.id == THIS_CAMPAIGN)
 _LOCK_CAMPAIGN = _CAMPAIGN.with_for_update(key_share=True)
 _STAGE = sa.select(stages).where(stages.c.campaign_id == THIS_CAMPAIGN)
-_SET_CAMPAIGN = campaigns.update().where(campaigns.c.id == THIS_CAMPAIGN).returning(campaigns)
-_SET_STAGE = stages.update().where(stages.c.id == THIS_STAGE).returning(stages)
+
+_CampaignRow = namedtuple("_CampaignRow", campaigns.c.keys())  # type: ignore[misc]
+_StageRow = namedtuple("_StageRow", stages.c.keys())  # type: ignore[misc]
 
 
 class View:
     def __init__(self, connection: sa.Connection, campaign: Any) -> None:
         self.connection = connection
-        self.campaign = cast(tables.Campaign, campaign)
+        self.adopt(campaign)
+
+    def adopt(self, campaign: Any) -> None:
+        """Take the campaign's row as it was just read."""
+        self.campaign = cast(tables.Campaign, _CampaignRow._make(campaign))
 
     @cached_property
     def stage(self) -> tables.Stage:
         row = self.connection.execute(_STAGE, {"this_campaign": self.campaign.id}).one()
-        return cast(tables.Stage, row)
+        return cast(tables.Stage, _StageRow._make(row))
 
     def execute(
         self, statement: sa.Executable, **parameters: object
@@ -59,12 +65,19 @@ class Change(View):
         self.now = now
         #: For observers, once committed.
         self.events: list[sdk.Event] = []
+        self._unwritten: dict[sa.Table, dict[str, Any]] = {}
 
     def set_campaign(self, **values: object) -> None:
-        self.campaign = cast(tables.Campaign, self._set(_SET_CAMPAIGN, values))
+        self.campaign = self._set(campaigns, self.campaign, values)
 
     def set_stage(self, **values: object) -> None:
-        self.stage = cast(tables.Stage, self._set(_SET_STAGE, values))
+        self.stage = self._set(stages, self.stage, values)
+
+    def flush(self) -> None:
+        """Write what was set. Saving it up spares a visit to the work site several statements."""
+        while self._unwritten:
+            table, row = self._unwritten.popitem()
+            self.update(table, [row])
 
     def insert(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
         bulk.insert(self.connection, table, self._owner, rows)
@@ -84,8 +97,9 @@ class Change(View):
     def announce(self, kind: str, **details: Any) -> None:
         self.events.append(sdk.Event(self.campaign.name, kind, details))
 
-    def _set(self, statement: sa.Update, values: Mapping[str, object]) -> object:
-        return self.execute(statement.values(values)).one()
+    def _set(self, table: sa.Table, row: Any, values: dict[str, object]) -> Any:
+        self._unwritten.setdefault(table, {"id": row.id}).update(values)
+        return row._replace(**values)
 
     @cached_property
     def _owner(self) -> bulk.Owner:
@@ -102,4 +116,6 @@ def viewing(database: Database, campaign_id: int) -> Iterator[View]:
 def changing(database: Database, campaign_id: int, now: float) -> Iterator[Change]:
     with database.write() as connection:
         row = connection.execute(_LOCK_CAMPAIGN, {"this_campaign": campaign_id}).one()
-        yield Change(connection, row, now)
+        change = Change(connection, row, now)
+        yield change
+        change.flush()

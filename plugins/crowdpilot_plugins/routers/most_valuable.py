@@ -5,6 +5,8 @@ from crowdpilot.sdk import Assignment, OpenAsks, Router, Visitor
 
 
 class MostValuable(Router):
+    shortlist = 1
+
     def assign(self, asks: OpenAsks, visitors: Sequence[Visitor]) -> Assignment:
         queue = iter(asks.questions.tolist())
         # Sorting a page keeps the questions about one item together.

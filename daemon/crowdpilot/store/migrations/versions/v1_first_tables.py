@@ -35,6 +35,9 @@ def _create_tables() -> None:
         sa.Column("venue", sa.String(), nullable=False),
         sa.Column("live", sa.Boolean(), nullable=False),
         sa.Column("confirmed_cents", sa.BigInteger(), nullable=False),
+        sa.Column("slug", sa.String(), nullable=False),
+        sa.Column("secret", sa.String(), nullable=False),
+        sa.Column("site_address", sa.String(), nullable=False),
         sa.Column("budget_cents", sa.BigInteger(), nullable=True),
         sa.Column("spent_cents", sa.BigInteger(), nullable=False),
         sa.Column("reserved_cents", sa.BigInteger(), nullable=False),
@@ -42,6 +45,7 @@ def _create_tables() -> None:
         sa.Column("responses_per_worker", sa.Integer(), nullable=True),
         sa.Column("responses_per_item", sa.Integer(), nullable=True),
         sa.Column("skips_per_item", sa.Integer(), nullable=True),
+        sa.Column("flags_per_item", sa.Integer(), nullable=True),
         sa.Column("deadline", sa.Float(), nullable=True),
         sa.Column("pilot_below", sa.Integer(), nullable=True),
         sa.Column("counted", sa.Integer(), nullable=False),
@@ -61,11 +65,18 @@ def _create_tables() -> None:
         sa.Column("busy", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
         sa.UniqueConstraint("name"),
+        sa.UniqueConstraint("slug"),
         sa.UniqueConstraint("uuid"),
     )
     with op.batch_alter_table("campaign", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_campaign_due_at"), ["due_at"], unique=False)
 
+    op.create_table(
+        "secret",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("value", sa.String(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
     op.create_table(
         "intent",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -173,6 +184,7 @@ def _create_tables() -> None:
         sa.Column("wording", sa.Integer(), nullable=False),
         sa.Column("folder", sa.String(), nullable=False),
         sa.Column("document", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("attachments", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["campaign_id"],
             ["campaign.id"],
@@ -188,12 +200,14 @@ def _create_tables() -> None:
         sa.Column("questions", sa.Integer(), nullable=False),
         sa.Column("responses", sa.Integer(), nullable=False),
         sa.Column("removed_items", sa.Integer(), nullable=False),
+        sa.Column("gold_edits", sa.Integer(), nullable=False),
         sa.Column("reviewed_questions", sa.Integer(), nullable=False),
         sa.Column("reviewed_responses", sa.Integer(), nullable=False),
         sa.Column("reviewed_edits", sa.Integer(), nullable=False),
         sa.Column("wants_refit", sa.Boolean(), nullable=False),
         sa.Column("questions_in_play", sa.Integer(), nullable=False),
         sa.Column("expected_accuracy", sa.Float(), nullable=True),
+        sa.Column("charted_responses", sa.Integer(), nullable=False),
         sa.Column("hold", sa.String(), nullable=True),
         sa.Column("closing_note", sa.String(), nullable=False),
         sa.Column("least_page_value", sa.Float(), nullable=False),
@@ -234,7 +248,12 @@ def _create_tables() -> None:
         sa.Column("counted", sa.Integer(), nullable=False),
         sa.Column("seen", sa.Integer(), nullable=False),
         sa.Column("excluded", sa.String(), nullable=True),
+        sa.Column("discarded", sa.Boolean(), nullable=False),
         sa.Column("kept_out", sa.Boolean(), nullable=False),
+        sa.Column("consent", sa.String(), nullable=False),
+        sa.Column("consented_at", sa.Float(), nullable=True),
+        sa.Column("quiz_attempts", sa.Integer(), nullable=False),
+        sa.Column("passed_quiz", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["campaign_id"],
             ["campaign.id"],
@@ -284,11 +303,28 @@ def _create_tables() -> None:
         sa.UniqueConstraint("stage_id", "key"),
     )
     op.create_table(
+        "milestone",
+        sa.Column("stage_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("responses", sa.Integer(), nullable=False),
+        sa.Column("cost_cents", sa.BigInteger(), nullable=False),
+        sa.Column("expected_accuracy", sa.Float(), nullable=False),
+        sa.Column("answered_share", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["stage_id"],
+            ["stage.id"],
+        ),
+        sa.PrimaryKeyConstraint("stage_id", "number"),
+    )
+    op.create_table(
         "page",
         sa.Column("key", sa.String(), nullable=False),
         sa.Column("stage_id", sa.Integer(), nullable=False),
         sa.Column("posting", sa.String(), nullable=True),
         sa.Column("worker", sa.Integer(), nullable=True),
+        sa.Column("place", sa.String(), nullable=True),
+        sa.Column("served_at", sa.Float(), nullable=False),
         sa.Column("question_keys", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("wording", sa.Integer(), nullable=False),
         sa.Column("slots", sa.Integer(), nullable=False),
@@ -300,6 +336,13 @@ def _create_tables() -> None:
         sa.PrimaryKeyConstraint("key"),
     )
     with op.batch_alter_table("page", schema=None) as batch_op:
+        batch_op.create_index(
+            "held_by_worker",
+            ["stage_id", "worker"],
+            unique=False,
+            sqlite_where=sa.text("slots > 0"),
+            postgresql_where=sa.text("slots > 0"),
+        )
         batch_op.create_index(
             "held_pages",
             ["stage_id", "expires_at"],
@@ -322,9 +365,11 @@ def _create_tables() -> None:
         sa.Column("counted", sa.Integer(), nullable=False),
         sa.Column("pending", sa.Integer(), nullable=False),
         sa.Column("skips", sa.Integer(), nullable=False),
+        sa.Column("flags", sa.Integer(), nullable=False),
         sa.Column("misses", sa.Integer(), nullable=False),
         sa.Column("closed", sa.String(), nullable=True),
         sa.Column("answer", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("gold", sa.String(), nullable=True),
         sa.ForeignKeyConstraint(
             ["stage_id"],
             ["stage.id"],
@@ -340,7 +385,29 @@ def _create_tables() -> None:
             sqlite_where=sa.text("closed IS NOT NULL AND counted = 0"),
             postgresql_where=sa.text("closed IS NOT NULL AND counted = 0"),
         )
+        batch_op.create_index(
+            "gold_questions",
+            ["stage_id"],
+            unique=False,
+            sqlite_where=sa.text("gold IS NOT NULL"),
+            postgresql_where=sa.text("gold IS NOT NULL"),
+        )
 
+    op.create_table(
+        "remark",
+        sa.Column("stage_id", sa.Integer(), nullable=False),
+        sa.Column("question", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("submission", sa.String(), nullable=False),
+        sa.Column("worker", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("flagged", sa.Boolean(), nullable=False),
+        sa.Column("comment", sa.String(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["stage_id"],
+            ["stage.id"],
+        ),
+        sa.PrimaryKeyConstraint("stage_id", "question", "submission"),
+    )
     op.create_table(
         "response",
         sa.Column("stage_id", sa.Integer(), nullable=False),
@@ -363,6 +430,18 @@ def _create_tables() -> None:
         )
 
     op.create_table(
+        "spotcheck",
+        sa.Column("stage_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("claimed", sa.Float(), nullable=False),
+        sa.Column("sample", sa.JSON(none_as_null=True), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["stage_id"],
+            ["stage.id"],
+        ),
+        sa.PrimaryKeyConstraint("stage_id", "number"),
+    )
+    op.create_table(
         "verdict",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("stage_id", sa.Integer(), nullable=False),
@@ -381,7 +460,7 @@ def _create_tables() -> None:
     with op.batch_alter_table("verdict", schema=None) as batch_op:
         batch_op.create_index("verdicts_by_question", ["stage_id", "question"], unique=False)
 
-    is_open = sa.text("wanted > counted + pending AND closed IS NULL")
+    is_open = sa.text("wanted > counted + pending AND closed IS NULL AND gold IS NULL")
     op.create_index(
         "open_asks",
         "question",

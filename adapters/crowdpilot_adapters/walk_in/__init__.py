@@ -1,0 +1,1 @@
+"""Crowds that walk in to the work site, and that Crowdpilot does not pay."""

@@ -1,0 +1,141 @@
+"""A requester's word on single questions and workers."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from pydantic import JsonValue
+
+from crowdpilot import sdk
+from crowdpilot.control.steering import note_edit, steer
+from crowdpilot.loop import crowd, postings
+from crowdpilot.loop.board import encode_value
+from crowdpilot.loop.runtime import REVISION, Engine, Runtime
+from crowdpilot.loop.tally import ITS_ITEM, Flag, cells_of
+from crowdpilot.store import bulk, keys, lease
+from crowdpilot.store.tables import Closure, fits, items, questions, responses, revisions, workers
+from crowdpilot.store.view import THIS_STAGE, Change
+
+BY_REQUESTER = "excluded by the requester"
+
+_QUESTION = (
+    sa.select(questions, items.c.cells.label("item_cells"))
+    .join(items, ITS_ITEM)
+    .where(questions.c.stage_id == THIS_STAGE, questions.c.key == sa.bindparam("question"))
+)
+_COUNTED_FROM = sa.select(*responses.c["number", "question", "submission"]).where(
+    responses.c.stage_id == THIS_STAGE,
+    responses.c.worker == sa.bindparam("worker"),
+    responses.c.flag.is_(None),
+)
+_UNCOUNT = (
+    questions.update()
+    .where(questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.number))
+    .values(counted=questions.c.counted - 1)
+)
+
+
+def set_answer(
+    engine: Engine, campaign_id: int, item: str, question: str | None, answer: JsonValue
+) -> None:
+    with steer(engine, campaign_id) as change:
+        runtime = engine.runtime(change)
+        make_gold(change, runtime, _key_of(change, runtime, item, question), answer)
+
+
+def make_gold(change: Change, runtime: Runtime, key: str, answer: JsonValue) -> JsonValue:
+    """Fix a question's answer or, with None, free it. Return the answer in its standard form."""
+    row = change.execute(_QUESTION, question=key).one()
+    if answer is not None:
+        kind = runtime.lineup.template(row.template).kind
+        try:
+            answer = kind.parse(answer, cells_of(row.item_cells, row.cells))
+        except sdk.InvalidResponseError as error:
+            raise sdk.InputError(str(error)) from None
+    gold = None if answer is None else encode_value(answer)
+    change.update(questions, [{"number": row.number, "gold": gold}])
+    change.set_stage(gold_edits=change.stage.gold_edits + 1)
+    change.execute(fits.delete().where(fits.c.stage_id == THIS_STAGE))
+    # Not `note_edit`: reviewing a finished campaign's answers does not reopen it.
+    change.set_campaign(edits=change.campaign.edits + 1)
+    if row.pending:
+        postings.withdraw_unwanted(change)
+    _wake(change, runtime)
+    return answer
+
+
+def reopen(engine: Engine, campaign_id: int, item: str, question: str | None) -> None:
+    """Forget a question's flags and skips, so that it can be asked again."""
+    with steer(engine, campaign_id) as change:
+        runtime = engine.runtime(change)
+        row = change.execute(_QUESTION, question=_key_of(change, runtime, item, question)).one()
+        fresh: dict[str, Any] = {"number": row.number, "flags": 0, "skips": 0}
+        if row.closed in (Closure.FLAGGED, Closure.SKIPPED):
+            fresh["closed"] = None
+            note_edit(change)
+            _wake(change, runtime)
+        change.update(questions, [fresh])
+
+
+def exclude(engine: Engine, campaign_id: int, worker: str, *, discard: bool) -> None:
+    with steer(engine, campaign_id) as change:
+        runtime, member = engine.runtime(change), _member(change, worker)
+        crowd.exclude(change, runtime, {worker: BY_REQUESTER})
+        if discard:
+            _discard_responses(change, member)
+        _wake(change, runtime)
+
+
+def readmit(engine: Engine, campaign_id: int, worker: str) -> None:
+    with steer(engine, campaign_id) as change:
+        runtime, member = engine.runtime(change), _member(change, worker)
+        crowd.exclude(change, runtime, {worker: None})
+        change.update(workers, [{"number": member.number, "discarded": False, "quiz_attempts": 0}])
+        _wake(change, runtime)
+
+
+def _wake(change: Change, runtime: Runtime) -> None:
+    if change.campaign.busy:
+        lease.nudge(change, runtime.engine.wall())
+
+
+def _key_of(change: Change, runtime: Runtime, item: str, question: str | None) -> str:
+    """`question` is named as in exports, and may be left out if items have only one."""
+    names = list(runtime.lineup.kinds)
+    if question is None and len(names) > 1:
+        raise sdk.InputError(f"Say which question. {sdk.suggest('', names)}")
+    name = question or names[0]
+    template, _, label = (name, "", "") if name in names else name.partition("/")
+    if template not in runtime.lineup.templates:
+        raise sdk.InputError(f"No question is called {name!r}. {sdk.suggest(name, names)}")
+    key = keys.question_key(item, template, label)
+    row = change.execute(_QUESTION, question=key).first()
+    if row is None or row.closed == Closure.REMOVED:
+        raise sdk.InputError(f"There is no item {item!r} with the question {name!r}.")
+    return key
+
+
+def _member(change: Change, worker: str) -> crowd.Member:
+    if member := crowd.find(change, [worker]).get(worker):
+        return member
+    raise sdk.InputError(f"No worker is called {worker!r}. An export lists them in workers.csv.")
+
+
+def _discard_responses(change: Change, member: crowd.Member) -> None:
+    rows = change.rows(_COUNTED_FROM, worker=member.number)
+    change.update(workers, [{"number": member.number, "discarded": True, "counted": 0}])
+    if not rows:
+        return
+    change.update(responses, ({"number": row.number, "flag": Flag.DISCARDED.value} for row in rows))
+    for batch in bulk.batches(row.question for row in rows):
+        change.execute(_UNCOUNT, among=batch)
+    campaign = change.campaign
+    # Caches take responses never to change, and a new revision is what rebuilds them.
+    revision = change.execute(REVISION, number=campaign.revision).one()._asdict()
+    del revision["campaign_id"]
+    change.insert(revisions, [revision | {"number": campaign.revision + 1}])
+    change.set_campaign(
+        counted=campaign.counted - len(rows),
+        imported=campaign.imported - sum(row.submission is None for row in rows),
+        revision=campaign.revision + 1,
+    )
+    note_edit(change)

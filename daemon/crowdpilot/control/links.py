@@ -1,0 +1,56 @@
+"""The links that a requester hands out."""
+
+from collections.abc import Iterable
+
+from crowdpilot import sdk
+from crowdpilot.loop.runtime import Runtime, work_link
+from crowdpilot.store import signing, tables
+
+#: Starts the ids that the site makes up for those who come by the open link.
+ANONYMOUS = "anon-"
+MOST_INVITED = 10_000
+
+
+def shared_link(campaign: tables.Campaign, runtime: Runtime) -> str | None:
+    """None if workers come by invitation or through their market, or no site has served it."""
+    door, link = runtime.lineup.adapter.door, work_link(campaign)
+    if not (link and door and runtime.lineup.abilities.walk_in) or door.admits == "invited":
+        return None
+    return f"{link}?{door.link_query}" if door.link_query else link
+
+
+def preview_link(campaign: tables.Campaign, address: str | None = None) -> str:
+    return (
+        f"{work_link(campaign, address)}?preview={signing.sign(campaign.secret, 'preview', True)}"
+    )
+
+
+def can_invite(runtime: Runtime) -> bool:
+    door = runtime.lineup.adapter.door
+    return door is not None and door.admits != "named"
+
+
+def personal_link(campaign: tables.Campaign, worker: str) -> str:
+    return f"{work_link(campaign)}?me={signing.sign(campaign.secret, 'person', worker)}"
+
+
+def invitations(
+    campaign: tables.Campaign, runtime: Runtime, people: Iterable[str]
+) -> dict[str, str]:
+    """A person's link is always the same, so nothing is stored."""
+    names = [name.strip() for name in people]
+    if not can_invite(runtime):
+        raise sdk.InputError(f"The workers of {campaign.name!r} come through their market.")
+    if not campaign.site_address:
+        raise sdk.InputError(
+            "The site has no address yet. Start `crowdpilot run` or `serve` first."
+        )
+    if len(names) > MOST_INVITED:
+        raise sdk.InputError(f"Invite at most {MOST_INVITED:,} people at a time.")
+    for name in names:
+        if not 0 < len(name) <= 200 or not name.isprintable() or name.startswith(ANONYMOUS):
+            raise sdk.InputError(
+                f"{name!r:.80} cannot be invited. Use a name of 1 to 200 characters that does "
+                f"not start with {ANONYMOUS!r}."
+            )
+    return {name: personal_link(campaign, name) for name in names}

@@ -1,0 +1,93 @@
+"""The questions that most need the requester's eye: the doubtful and the flagged."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.loop import asks
+from crowdpilot.loop.runtime import Runtime
+from crowdpilot.reports.results import QUESTIONS, Answer, answers_to, fitted_board
+from crowdpilot.store import bulk
+from crowdpilot.store.tables import Closure, questions, remarks, workers
+from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, View
+
+_SOME = QUESTIONS.where(bulk.among(questions.c.number))
+_REMARKED = (
+    sa.select(questions.c.number)
+    .join_from(
+        remarks,
+        questions,
+        (questions.c.stage_id == remarks.c.stage_id) & (questions.c.number == remarks.c.question),
+    )
+    .where(remarks.c.stage_id == THIS_STAGE)
+    .group_by(questions.c.number, questions.c.flags, questions.c.gold)
+    .order_by(
+        questions.c.gold.is_not(None), questions.c.flags.desc(), sa.func.max(remarks.c.at).desc()
+    )
+    .limit(sa.bindparam("most"))
+)
+REMARKS = (
+    sa.select(remarks.c.question, workers.c.key, *remarks.c["flagged", "comment"])
+    .join(
+        workers, (workers.c.campaign_id == THIS_CAMPAIGN) & (workers.c.number == remarks.c.worker)
+    )
+    .where(remarks.c.stage_id == THIS_STAGE)
+    .order_by(remarks.c.at)
+)
+_SOME_REMARKS = REMARKS.where(bulk.among(remarks.c.question))
+
+
+@dataclass(frozen=True)
+class Comment:
+    worker: str
+    flagged: bool
+    comment: str
+
+
+@dataclass(frozen=True)
+class Case:
+    """One question, as its workers saw it, with its answer and what they said about it."""
+
+    asked: sdk.PageQuestion
+    answer: Answer
+    comments: Sequence[Comment]
+    #: Flags or skips have taken it off the market.
+    stopped: bool
+
+
+def doubtful(view: View, runtime: Runtime, most: int) -> list[Case]:
+    """The least confident first."""
+    board, reader = fitted_board(view, runtime)
+    confidence = board.confidence(reader.cells)
+    by_crowd = np.flatnonzero((board.counted.values > 0) & (board.gold.values < 0))
+    numbers = by_crowd[np.argsort(confidence[by_crowd], kind="stable")[:most]]
+    return _cases(view, runtime, numbers.tolist())
+
+
+def flagged(view: View, runtime: Runtime, most: int) -> list[Case]:
+    """Those with flags or comments, the most flagged first."""
+    fitted_board(view, runtime)
+    return _cases(view, runtime, list(view.execute(_REMARKED, most=most).scalars()))
+
+
+def _cases(view: View, runtime: Runtime, numbers: list[int]) -> list[Case]:
+    rows = {row.number: row for row in view.rows_among(_SOME, numbers)}
+    answers = answers_to(runtime, np.array(numbers, np.int64), rows.values())
+    asked = asks.build_questions(view, runtime, [rows[number].question_key for number in answers])
+    comments: defaultdict[int, list[Comment]] = defaultdict(list)
+    for number, *said in view.rows_among(_SOME_REMARKS, numbers):
+        comments[number].append(Comment(*said))
+    return [
+        Case(
+            asked[rows[number].question_key],
+            answers[number],
+            comments[number],
+            rows[number].closed in (Closure.FLAGGED, Closure.SKIPPED),
+        )
+        for number in numbers
+        if number in answers
+    ]

@@ -1,0 +1,70 @@
+"""Each worker's skill, pace and pay."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from crowdpilot.loop.runtime import Runtime
+from crowdpilot.reports.results import WorkerRow
+from crowdpilot.store import keys
+from crowdpilot.store.tables import ledger, submissions, workers
+from crowdpilot.store.view import THIS_CAMPAIGN, View
+
+_WORKERS = sa.select(workers).where(workers.c.campaign_id == THIS_CAMPAIGN)
+_PAID = (
+    sa.select(ledger.c.worker, sa.func.sum(ledger.c.spent_cents - ledger.c.fee_cents))
+    .where(ledger.c.campaign_id == THIS_CAMPAIGN)
+    .group_by(ledger.c.worker)
+)
+_ALLOWED = sa.bindparam("allowed", type_=sa.Float)
+# A page that was left open overnight is not a night's work.
+_SECONDS = (
+    sa.select(
+        submissions.c.worker,
+        sa.func.sum(
+            sa.case((submissions.c.seconds > _ALLOWED, _ALLOWED), else_=submissions.c.seconds)
+        ),
+    )
+    .where(submissions.c.campaign_id == THIS_CAMPAIGN)
+    .group_by(submissions.c.worker)
+)
+
+
+@dataclass(frozen=True)
+class Worker:
+    worker: str
+    responses: int
+    #: The estimated chance of a right response.
+    skill: float | None
+    #: Fees left out.
+    paid_cents: int
+    excluded: str | None
+    seconds_per_question: float | None
+    hourly_cents: int | None
+    consented_at: float | None
+    completion_code: str | None
+
+
+def read_workers(view: View, runtime: Runtime, skills: Sequence[WorkerRow]) -> list[Worker]:
+    stored, paid = {row.key: row for row in view.rows(_WORKERS)}, dict(view.rows(_PAID))
+    worked = dict(view.rows(_SECONDS, allowed=runtime.lineup.offer.work_seconds))
+    found = []
+    for key, responses, skill in skills:
+        row, cents = stored[key], int(paid.get(key, 0))
+        seconds = worked.get(row.number)
+        send_off = runtime.lineup.adapter.send_off(keys.personal_code(view.campaign.secret, key))
+        found.append(
+            Worker(
+                worker=key,
+                responses=responses,
+                skill=skill,
+                paid_cents=cents,
+                excluded=row.excluded,
+                seconds_per_question=seconds / row.seen if seconds and row.seen else None,
+                hourly_cents=round(cents * 3600 / seconds) if seconds and cents else None,
+                consented_at=row.consented_at,
+                completion_code=send_off.code if send_off else None,
+            )
+        )
+    return found

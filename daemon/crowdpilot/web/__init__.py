@@ -1,0 +1,1 @@
+"""The work site and the dashboard, each on a port of its own."""

@@ -1,0 +1,150 @@
+"""The API's reports."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import HTTPException, Query
+from starlette.background import BackgroundTask
+from starlette.responses import FileResponse
+
+from crowdpilot.api.campaign import Campaign
+from crowdpilot.campaign import media
+from crowdpilot.control import links
+from crowdpilot.control.spot_checks import SpotCheck
+from crowdpilot.loop.decide import goal_of
+from crowdpilot.reports.explain import Story
+from crowdpilot.reports.progress import Milestone, read_history, share_complete
+from crowdpilot.reports.results import Answer
+from crowdpilot.reports.review import Case
+from crowdpilot.reports.status import Status, read_status
+from crowdpilot.reports.workers import Worker
+from crowdpilot.store import lease
+from crowdpilot.web.dashboard.desk import Desk, Key, Named, TheDesk, api_router
+from crowdpilot.web.guards import MEDIA_HEADERS
+from crowdpilot.web.work import exhibits
+
+router = api_router("Reading")
+
+Most = Annotated[int, Query(ge=1, le=1000)]
+Table = Literal["answers", "responses", "uncounted", "workers", "ledger", "comments"]
+
+
+@dataclass(frozen=True)
+class Overview:
+    status: Status
+    #: Changes whenever a report may have.
+    version: str
+    market: str
+    #: Set when the workers are not live people.
+    crowd_note: str | None
+    share_complete: float
+    target_accuracy: float | None
+    history: list[Milestone]
+    #: It is due for a tick that no runner has taken up.
+    unattended: bool
+    link: str | None
+    preview_link: str
+    can_invite: bool
+
+
+@dataclass(frozen=True)
+class Answers:
+    total: int
+    answers: list[Answer]
+
+
+@router.get("")
+async def list_campaigns(desk: TheDesk) -> list[Status]:
+    return await desk.quick(lambda: [each.status() for each in desk.campaigns()])
+
+
+@router.get("/{name}")
+async def overview(campaign: Named, desk: TheDesk) -> Overview:
+    return await desk.quick(_overview, desk, campaign)
+
+
+@router.get("/{name}/answers")
+async def answers(
+    campaign: Named,
+    desk: TheDesk,
+    start: Annotated[int, Query(ge=0)] = 0,
+    most: Annotated[int, Query(ge=1, le=100_000)] = 1000,
+) -> Answers:
+    """In the order of answers.csv."""
+    found = (await desk.reports(campaign.results)).answers
+    return Answers(len(found), list(found[start : start + most]))
+
+
+@router.get("/{name}/workers")
+async def workers(campaign: Named, desk: TheDesk) -> list[Worker]:
+    return await desk.reports(campaign.workers)
+
+
+@router.get("/{name}/doubtful")
+async def doubtful(campaign: Named, desk: TheDesk, most: Most = 20) -> list[Case]:
+    """The least confident answers."""
+    return await desk.reports(campaign.doubtful, most)
+
+
+@router.get("/{name}/flagged")
+async def flagged(campaign: Named, desk: TheDesk, most: Most = 20) -> list[Case]:
+    """The questions with flags or comments, the most flagged first."""
+    return await desk.reports(campaign.flagged, most)
+
+
+@router.get("/{name}/explain")
+async def explain(campaign: Named, desk: TheDesk, item: Key) -> list[Story]:
+    """Each vote on an item, the belief after it, and why we asked again or stopped."""
+    return await desk.reports(campaign.explain, item)
+
+
+@router.get("/{name}/spot-check")
+async def spot_check(campaign: Named, desk: TheDesk) -> SpotCheck | None:
+    """The latest one, with the next question to judge."""
+    return await desk.quick(campaign.spot_check)
+
+
+@router.get("/{name}/media", response_class=FileResponse)
+async def media_file(campaign: Named, desk: TheDesk, key: Key, column: Key) -> FileResponse:
+    """A local file that the question with this `key` shows."""
+
+    def look_up() -> Path | None:
+        with campaign.reading() as (view, runtime):
+            return exhibits.local_file(view, runtime, key, column)
+
+    if (path := await desk.quick(look_up)) is None:
+        raise HTTPException(404, "That question shows no such file.")
+    return FileResponse(path, media_type=media.TYPES[path.suffix.lower()], headers=MEDIA_HEADERS)
+
+
+@router.get("/{name}/export", response_class=FileResponse)
+async def export(campaign: Named, desk: TheDesk, table: Table | None = None) -> FileResponse:
+    """One table as CSV, or all of them in a zip file."""
+    folder = tempfile.TemporaryDirectory(prefix="crowdpilot-")
+    tables = Path(folder.name, "results")
+    await desk.reports(campaign.export, tables)
+    path = tables / f"{table}.csv"
+    if table is None:
+        path = Path(await desk.reports(shutil.make_archive, str(tables), "zip", tables))
+    return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
+
+
+def _overview(desk: Desk, campaign: Campaign) -> Overview:
+    with campaign.reading() as (view, runtime):
+        stored, lineup = view.campaign, runtime.lineup
+        return Overview(
+            status=read_status(view),
+            version=f"{stored.edits}.{view.stage.responses}.{view.stage.reviewed_responses}",
+            market=lineup.spec.market.adapter,
+            crowd_note=lineup.adapter.crowd_note,
+            share_complete=share_complete(view),
+            target_accuracy=goal_of(lineup, stored).accuracy,
+            history=read_history(view),
+            unattended=lease.is_overdue(stored, runtime.engine.wall()),
+            link=links.shared_link(stored, runtime),
+            preview_link=links.preview_link(stored, desk.work_address),
+            can_invite=links.can_invite(runtime),
+        )

@@ -1,0 +1,68 @@
+import { subject } from "./subject.js";
+import { asText, button, draw, h, percent, plural } from "./ui.js";
+
+const AT_FIRST = 10;
+
+export const doubtfulTab = (api) => casesTab(api, "doubtful", "No answer is in doubt.");
+export const flaggedTab = (api) => casesTab(api, "flagged", "Nobody has flagged or commented on anything.");
+
+function casesTab(api, part, whenEmpty) {
+  const list = h(""), footer = h("");
+  let most = AT_FIRST, rows = new Map();
+  const more = () => (most = Math.min(most * 3, 1000));
+  const tab = {
+    node: h("", list, footer),
+    async refresh(_, isAsked) {
+      const cases = await api.get(part, { most });
+      // Rows must not move under a pointer that is about to set an answer.
+      const isInUse = list.matches(":hover") && matchMedia("(hover: hover)").matches;
+      const keys = cases.map((it) => it.asked.key);
+      tab.isStale = isInUse && !isAsked && rows.size > 0 && String(keys) !== String([...rows.keys()]);
+      if (tab.isStale) return;
+      rows = new Map(cases.map((it) => [it.asked.key, rows.get(it.asked.key) ?? caseRow(api, it)]));
+      cases.forEach((it) => rows.get(it.asked.key).show(it));
+      draw(list, keys, () => (keys.length ? keys.map((key) => rows.get(key).node) : h("p.empty", whenEmpty)));
+      draw(footer, keys.length === most && most < 1000, (hasMore) => hasMore && button(".more", "Show more", more));
+    },
+  };
+  return tab;
+}
+
+function caseRow(api, { asked, answer: { item, question } }) {
+  const verdict = h(""), story = h("ol.story");
+  const why = h("details", { ontoggle: () => tell() }, h("summary", "Why?"), story);
+  const send = (method, part, more) => () => api.send(method, part, { item, question, ...more });
+  async function tell() {
+    if (!why.open) return;
+    const told = (await api.get("explain", { item })).find((it) => it.question === question);
+    draw(story, told, () => [told.steps.map(step), told.outcome && h("li.quiet", told.outcome)]);
+  }
+  const row = {
+    node: h("article.case", subject(api, asked), h("", h("p.quiet", item), h("h3", { dir: "auto" }, asked.form.prompt), verdict, why)),
+    show(found) {
+      draw(verdict, found, ({ answer, comments, stopped }) => (tell(), [
+        h("p", conclusion(answer), " ", stopped && h("span.pill.paused", "no longer asked")),
+        comments.map((it) => h("blockquote", h("span.quiet.block", `${it.worker} ${it.flagged ? "flagged it" : "commented"}`), h("span", { dir: "auto" }, it.comment))),
+        h(".actions", { role: "group", "aria-label": "Set the answer" }, h("span.quiet", "Set the answer"),
+          asked.form.options.map((option) => {
+            const isSet = answer.gold && answer.answer === option;
+            return button(".small", option, send("PUT", "gold", { answer: isSet ? null : option }), { "aria-pressed": String(isSet) });
+          }),
+          stopped && !answer.gold && button(".plain", "Ask again", send("POST", "reopen"))),
+      ]));
+    },
+  };
+  return row;
+}
+
+function conclusion({ answer, confidence, responses, gold }) {
+  if (answer == null) return "No answer yet.";
+  return [h("b", asText(answer)), gold ? ", set by you." : `, ${percent(confidence, 0)} sure after ${plural(responses, "response")}.`];
+}
+
+function step(it) {
+  if ("asks" in it) return h("li.quiet", `${it.asks ? `Asked for ${it.asks}` : "Stopped"}: ${it.reason}.`);
+  const said = [`${it.worker} (skill ${percent(it.skill, 0)}) `, it.label == null ? "skipped" : ["said ", h("b", asText(it.label))]];
+  if (it.not_counted) return h("li", said, it.label == null ? "." : `. Not counted: ${it.not_counted}.`);
+  return h("li", said, `. Belief: ${asText(it.answer)}, ${percent(it.confidence, 0)}.`);
+}

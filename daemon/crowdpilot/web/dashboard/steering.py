@@ -1,0 +1,114 @@
+"""The API's commands. Each is safe to repeat, except starting a spot check."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import Body
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from crowdpilot.control.spot_checks import SpotCheck
+from crowdpilot.reports.status import Status
+from crowdpilot.web.dashboard.desk import Key, Named, TheDesk, api_router
+
+router = api_router("Steering")
+
+
+class _Body(BaseModel):
+    # With a length, pydantic also refuses half a surrogate pair, which could not be stored.
+    model_config = ConfigDict(extra="forbid", str_max_length=1_000_000)
+
+
+class QuestionOfItem(_Body):
+    item: Key
+    #: As in answers.csv. Needed only if items have several.
+    question: Key | None = None
+
+
+class GoldAnswer(QuestionOfItem):
+    answer: JsonValue
+
+
+class Exclusion(_Body):
+    worker: Key
+    excluded: bool = True
+    discard_responses: bool = False
+
+
+class Sample(_Body):
+    size: int = 30
+
+
+class Judgement(_Body):
+    key: Key
+    answer: JsonValue
+
+
+@router.put("/{name}/state")
+async def set_state(
+    campaign: Named,
+    desk: TheDesk,
+    state: Annotated[Literal["running", "paused", "cancelled"], Body(embed=True)],
+) -> Status:
+    """Resume, pause, or end it for good."""
+    steps = {"running": campaign.resume, "paused": campaign.pause, "cancelled": campaign.cancel}
+    await desk.quick(steps[state])
+    return await desk.quick(campaign.status)
+
+
+@router.patch("/{name}/limits")
+async def set_limits(
+    campaign: Named,
+    desk: TheDesk,
+    limits: Annotated[dict[str, Any], Body(examples=[{"budget": "200.00", "responses": None}])],
+) -> Status:
+    """Takes the keys of `[limits]`. Null lifts one."""
+    await desk.quick(campaign.set_limits, **limits)
+    return await desk.quick(campaign.status)
+
+
+@router.post("/{name}/items")
+async def add_items(
+    campaign: Named,
+    desk: TheDesk,
+    items: Annotated[list[dict[str, Any]], Body(examples=[[{"id": "r901", "text": "Superb."}]])],
+) -> list[str]:
+    """Returns their ids. An item with no `id` gets one from its cells."""
+    return await desk.quick(campaign.add_items, items)
+
+
+@router.put("/{name}/gold", status_code=204)
+async def set_answer(campaign: Named, desk: TheDesk, gold: GoldAnswer) -> None:
+    """Set an answer, which the model then learns from. Null hands it back to the crowd."""
+    await desk.quick(campaign.set_answer, gold.item, gold.answer, gold.question)
+
+
+@router.post("/{name}/reopen", status_code=204)
+async def reopen(campaign: Named, desk: TheDesk, which: QuestionOfItem) -> None:
+    """Forget a question's flags and skips, so that it can be asked again."""
+    await desk.quick(campaign.reopen, which.item, which.question)
+
+
+@router.put("/{name}/exclusions", status_code=204)
+async def set_exclusion(campaign: Named, desk: TheDesk, given: Exclusion) -> None:
+    """Give a worker no more work, or let them back in. What they did is paid either way."""
+    if given.excluded:
+        await desk.quick(campaign.exclude, given.worker, discard_responses=given.discard_responses)
+    else:
+        await desk.quick(campaign.readmit, given.worker)
+
+
+@router.post("/{name}/invitations")
+async def invite(campaign: Named, desk: TheDesk, people: list[str]) -> dict[str, str]:
+    """Each person's own link to the work site."""
+    return await desk.quick(campaign.invite, people)
+
+
+@router.post("/{name}/spot-check")
+async def start_spot_check(campaign: Named, desk: TheDesk, sample: Sample) -> SpotCheck | None:
+    """Draw a new random sample of the crowd's answers, to judge without seeing them."""
+    return await desk.reports(campaign.start_spot_check, sample.size)
+
+
+@router.put("/{name}/spot-check/judgements")
+async def judge(campaign: Named, desk: TheDesk, given: Judgement) -> SpotCheck | None:
+    """Your answer to a sampled question, which becomes gold. Null if you cannot tell."""
+    return await desk.quick(campaign.judge, given.key, given.answer)

@@ -1,0 +1,132 @@
+"""How an item reaches the browser: as text, as media, or in the requester's template.
+
+Media and templates are fetched by signed links that name a question. A file's own name could give
+the answer away, and no request ever carries a path.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+from crowdpilot import sdk
+from crowdpilot.campaign import media
+from crowdpilot.campaign.attachments import field_names
+from crowdpilot.campaign.layout import Layout
+from crowdpilot.loop import asks, entry
+from crowdpilot.loop.runtime import Runtime
+from crowdpilot.store import signing, tables
+from crowdpilot.store.view import View
+
+#: A template's scripts get an origin of their own, so they reach neither site nor any cookie.
+SANDBOX = "allow-scripts allow-forms allow-popups allow-modals"
+FRAME_POLICY = (
+    f"sandbox {SANDBOX}; default-src 'self' https: data: blob: 'unsafe-inline' 'unsafe-eval'; "
+    "img-src * data: blob:; media-src * data: blob:; connect-src https:; form-action 'none'"
+)
+_FRAME_HEAD = (
+    '<link rel="stylesheet" href="../../static/frame.css">'
+    '<script src="../../static/frame.js"></script>'
+)
+
+_layout = lru_cache(maxsize=64)(Layout)
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    column: str
+    medium: sdk.Medium | None
+    #: The text, or the media's link.
+    content: str
+
+
+@dataclass
+class Block:
+    """Questions in a row about the same thing, which is shown once."""
+
+    questions: list[sdk.PageQuestion] = field(default_factory=list)
+    exhibits: Sequence[Exhibit] = ()
+    #: For a template: its link, and by question name the field that answers it.
+    frame: str | None = None
+    sandbox: str = SANDBOX
+    fields: dict[str, str] = field(default_factory=dict)
+
+
+def blocks(
+    campaign: tables.Campaign, runtime: Runtime, questions: Sequence[sdk.PageQuestion]
+) -> list[Block]:
+    template = runtime.attachments.get("template")
+    fields = field_names(_layout(template), runtime.lineup.kinds) if template else {}
+    grouped: dict[object, Block] = {}
+    for each in questions:
+        subject = each.item, each.template in fields or tuple(each.shown.items())
+        grouped.setdefault(subject, Block()).questions.append(each)
+    for block in grouped.values():
+        first = block.questions[0]
+        if first.template in fields:
+            token = signing.sign(campaign.secret, "frame", first.key)
+            block.frame, block.fields = f"../frame/{campaign.slug}/{token}", fields
+        else:
+            block.exhibits = [
+                Exhibit(column, first.media.get(column), content)
+                for column in first.shown
+                if (
+                    content := _content(campaign, first.key, first.shown, first.media, column, "..")
+                ).strip()
+            ]
+    return list(grouped.values())
+
+
+def frame(view: View, runtime: Runtime, token: str) -> str | None:
+    """The filled template. One serves all of an item's questions, so it gets all that they show."""
+    key, template = (
+        signing.verify(view.campaign.secret, "frame", token),
+        runtime.attachments.get("template"),
+    )
+    if not (key and template and (cells := _shown_cells(view, runtime, key))):
+        return None
+    kinds = runtime.lineup.media
+    filled = {
+        column: _content(view.campaign, key, cells, kinds, column, "../..") for column in cells
+    }
+    return _layout(template).fill(filled, _FRAME_HEAD)
+
+
+def media_file(view: View, runtime: Runtime, token: str) -> Path | None:
+    match signing.verify(view.campaign.secret, "media", token):
+        case [key, column]:
+            return local_file(view, runtime, key, column)
+    return None
+
+
+def local_file(view: View, runtime: Runtime, key: str, column: str) -> Path | None:
+    try:
+        return media.locate(runtime.lineup.media_folder, _shown_cells(view, runtime, key)[column])
+    except (KeyError, sdk.InputError):
+        return None
+
+
+def _shown_cells(view: View, runtime: Runtime, key: str) -> dict[str, str]:
+    quiz_rows = {each.key: int(each.item) for each in entry.quiz_questions(runtime)}
+    if key in quiz_rows:
+        cells: sdk.Cells = runtime.attachments["quiz"][quiz_rows[key]]
+    else:
+        cells = asks.read_cells(view, key)
+    kinds = (each.kind for each in runtime.lineup.templates.values())
+    return {column: cells[column] for kind in kinds for column in kind.show if column in cells}
+
+
+def _content(
+    campaign: tables.Campaign,
+    key: str,
+    cells: sdk.Cells,
+    kinds: Mapping[str, sdk.Medium],
+    column: str,
+    root: str,
+) -> str:
+    text = cells[column]
+    if column not in kinds or not text.strip():
+        return text
+    if sdk.is_url(text):
+        return text.strip()
+    return f"{root}/media/{campaign.slug}/{signing.sign(campaign.secret, 'media', [key, column])}"

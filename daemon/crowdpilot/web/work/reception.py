@@ -1,0 +1,182 @@
+"""One campaign's visitors: who they are, and which screen comes next."""
+
+import secrets
+import time
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.control.links import ANONYMOUS
+from crowdpilot.loop import asks, crowd, entry
+from crowdpilot.loop.runtime import Engine
+from crowdpilot.loop.site import HELD_BY_WORKER, WorkSite, closed_door
+from crowdpilot.reports.progress import share_complete
+from crowdpilot.store import signing
+from crowdpilot.store.tables import questions
+from crowdpilot.store.view import THIS_STAGE, View
+from crowdpilot.web.guards import RateLimit
+from crowdpilot.web.work.screens import Screen, Screens
+from crowdpilot.web.work.tickets import Ticket
+
+FORMS_PER_WORKER_MINUTE = 6000
+NEWCOMERS_PER_ADDRESS_MINUTE = 600
+_PROGRESS_SECONDS = 15
+
+_FIRST_QUESTIONS = (
+    sa.select(questions.c.key)
+    .where(questions.c.stage_id == THIS_STAGE, questions.c.closed.is_(None))
+    .order_by(questions.c.number)
+    .limit(sa.bindparam("most"))
+)
+
+
+class Reception:
+    def __init__(self, engine: Engine, campaign_id: int, secret: str) -> None:
+        self._engine = engine
+        self.campaign_id = campaign_id
+        self._secret = secret
+        self._site = WorkSite(engine, campaign_id)
+        self._forms = RateLimit(FORMS_PER_WORKER_MINUTE)
+        self._newcomers = RateLimit(NEWCOMERS_PER_ADDRESS_MINUTE)
+        self._progress, self._progress_read_at = 0.0, -float("inf")
+
+    def arrive(self, query: Mapping[str, str], cookie: str) -> Screen:
+        """Answer the link. A newcomer leaves no record until they press Start."""
+        with self._engine.view(self.campaign_id) as view:
+            screens = self._screens(view)
+        runtime, door = screens.runtime, screens.runtime.lineup.adapter.door
+        if signing.verify(self._secret, "preview", query.get("preview", "")):
+            return screens.welcome(Ticket(None, "welcome"), consent=True)
+        if door is None:
+            return screens.refusal("bad_link", 404)
+        if door.admits == "named":
+            try:
+                arrival = runtime.market.greet(query)
+            except sdk.InputError as error:
+                return screens.refusal("bad_link", 400, str(error))
+            return self._greet(arrival) if arrival else self._preview_page()
+
+        worker = signing.verify(self._secret, "person", query.get("me", cookie))
+        if "me" in query and not worker:
+            return screens.refusal("bad_link", 400)
+        if door.admits == "invited" and (worker or ANONYMOUS).startswith(ANONYMOUS):
+            return screens.refusal("needs_invitation", 403)
+        worker = worker or ANONYMOUS + secrets.token_hex(6)
+        screen = self._greet(sdk.Arrival(worker=worker))
+        screen.cookie = signing.sign(self._secret, "person", worker)
+        return screen
+
+    def proceed(self, form: Mapping[str, str], address: str) -> Screen:
+        """Answer a form."""
+        ticket = Ticket.read(self._secret, form.get("ticket", ""))
+        if ticket is None:
+            return self.refuse("bad_link", 403)
+        if ticket.arrival is None:
+            return self._go_through_preview(ticket)
+        if not self._forms.allows(ticket.arrival.worker):
+            return self.refuse("too_fast", 429)
+        if ticket.step == "page":
+            return self._hand_in(ticket.arrival, ticket.turn, form)
+        return self._enter(ticket.arrival, ticket, form, address) or self._serve(ticket.arrival)
+
+    def refuse(self, phrase: str, status: int) -> Screen:
+        with self._engine.view(self.campaign_id) as view:
+            return self._screens(view).refusal(phrase, status)
+
+    def _greet(self, arrival: sdk.Arrival) -> Screen:
+        with self._engine.view(self.campaign_id) as view:
+            stored = crowd.find(view, [arrival.worker]).get(arrival.worker)
+            member = stored or crowd.Member(-1, arrival.worker)
+            screens = self._screens(view, member)
+            needs_consent = entry.needs_consent(screens.runtime, member)
+            is_ready = stored and not (needs_consent or entry.needs_quiz(screens.runtime, member))
+            if not (
+                is_ready and (arrival.place or view.rows(HELD_BY_WORKER, worker=member.number))
+            ):
+                if reason := closed_door(view) or _objection(view, member):
+                    return screens.finish(arrival, reason)
+                return screens.welcome(Ticket(arrival, "welcome"), consent=needs_consent)
+        return self._serve(arrival)
+
+    def _enter(
+        self, arrival: sdk.Arrival, ticket: Ticket, form: Mapping[str, str], address: str
+    ) -> Screen | None:
+        """Take consent or a quiz. Return the screen that still bars the way, if one does."""
+        with self._engine.change(self.campaign_id, self._engine.wall()) as change:
+            if not (crowd.find(change, [arrival.worker]) or self._newcomers.allows(address)):
+                return self._screens(change).refusal("too_fast", 429)
+            runtime = self._engine.runtime(change)
+            member = crowd.enrol(change, [arrival.worker])[arrival.worker]
+            screens = self._screens(change, member)
+            if entry.needs_consent(runtime, member):
+                if form.get("agree") != screens.terms:
+                    return screens.welcome(Ticket(arrival, "welcome"), consent=True)
+                entry.record_consent(change, runtime, member)
+            is_new_attempt = ticket.step == "quiz" and ticket.turn == str(member.quiz_attempts)
+            if is_new_attempt and entry.needs_quiz(runtime, member):
+                entry.mark_quiz(change, runtime, member, form)
+            if entry.needs_quiz(runtime, member):
+                return screens.quiz(Ticket(arrival, "quiz", str(member.quiz_attempts)))
+        return None
+
+    def _hand_in(self, arrival: sdk.Arrival, place: str, form: Mapping[str, str]) -> Screen:
+        if arrival.submit_to:
+            return self.refuse("bad_link", 400)
+        finished = sdk.Submission(
+            place=place,
+            worker=arrival.worker,
+            answers=form,
+            remarks=sdk.Remark.from_form(form),
+            submitted_at=self._engine.wall(),
+        )
+        if "stop" not in form and arrival.place is None:
+            return self._serve(arrival, finished)
+        self._site.record(finished)
+        with self._engine.view(self.campaign_id) as view:
+            member = crowd.find(view, [arrival.worker])[arrival.worker]
+            return self._screens(view, member).finish(arrival, None, saved=True)
+
+    def _serve(self, arrival: sdk.Arrival, finished: sdk.Submission | None = None) -> Screen:
+        visit = sdk.Visit(
+            place=arrival.place,
+            worker=arrival.worker,
+            posting=arrival.posting,
+            arrived_at=self._engine.wall(),
+        )
+        served = self._site.serve(visit, finished)
+        screens = Screens(served.campaign, served.runtime, served.member, self._read_progress)
+        if isinstance(served.page, sdk.NoPage):
+            return screens.finish(arrival, served.page, saved=finished is not None)
+        return screens.page(Ticket(arrival, "page", served.place or ""), served.page.questions)
+
+    def _go_through_preview(self, ticket: Ticket) -> Screen:
+        with self._engine.view(self.campaign_id) as view:
+            screens = self._screens(view)
+        if ticket.step == "welcome" and "quiz" in screens.runtime.attachments:
+            return screens.quiz(Ticket(None, "quiz"))
+        return screens.finish(None, None) if ticket.step == "page" else self._preview_page()
+
+    def _preview_page(self) -> Screen:
+        with self._engine.view(self.campaign_id) as view:
+            screens = self._screens(view)
+            most = screens.runtime.lineup.offer.page_size
+            keys = list(view.execute(_FIRST_QUESTIONS, most=most).scalars())
+            built = asks.build_questions(view, screens.runtime, keys)
+        return screens.page(Ticket(None, "page"), [built[key] for key in keys])
+
+    def _screens(self, view: View, member: crowd.Member | None = None) -> Screens:
+        return Screens(view.campaign, self._engine.runtime(view), member, self._read_progress)
+
+    def _read_progress(self) -> float:
+        if time.monotonic() > self._progress_read_at + _PROGRESS_SECONDS:
+            with self._engine.view(self.campaign_id) as view:
+                self._progress, self._progress_read_at = share_complete(view), time.monotonic()
+        return self._progress
+
+
+def _objection(view: View, member: crowd.Member) -> sdk.NoPage | None:
+    if member.excluded is not None:
+        return sdk.NoPage.EXCLUDED
+    cap = view.campaign.responses_per_worker
+    return sdk.NoPage.LIMIT_REACHED if cap and member.seen >= cap else None
