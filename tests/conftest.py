@@ -17,6 +17,7 @@ settings.load_profile("quick")
 def pytest_addoption(parser):
     parser.addoption("--schedules", type=int, default=240, help="how many fault schedules to run")
     parser.addoption("--first-schedule", type=int, default=0, help="the seed of the first")
+    parser.addoption("--screenshots", metavar="DIR", help="keep pictures of the pages here")
     parser.addoption("--require-servers", action="store_true", help="fail, not skip, without them")
 
 

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 import typer
 
 from crowdpilot import Workspace, host
-from crowdpilot.campaign import spec
+from crowdpilot.campaign import site, spec
 from crowdpilot.cli import app
 from crowdpilot.sdk.hooks import Hooks
 from crowdpilot_adapters.mock.faults import Faults
@@ -36,7 +37,12 @@ def test_every_plugin_and_option_is_in_the_catalogue():
     names = list(Faults.model_fields)
     for each in plugins.catalogue():
         names += [each["name"], *plugins.find(kinds[each["kind"]], each["name"], "").model_fields]
-    assert unmentioned(names, page("docs/catalogue.md") + page("docs/mturk.md")) == []
+    assert (
+        unmentioned(
+            names, "".join(page(f"docs/{name}.md") for name in ("catalogue", "mturk", "work-site"))
+        )
+        == []
+    )
 
 
 def test_every_key_command_and_hook_is_documented():
@@ -49,14 +55,23 @@ def test_every_key_command_and_hook_is_documented():
     )
 
 
+def test_the_work_sites_keys_and_phrases_are_documented_and_its_example_loads(tmp_path):
+    text = page("docs/work-site.md")
+    assert unmentioned(site.SiteSpec.model_fields, text) == []
+    assert [key for key, phrase in site.Words() if f"| `{key}` | {phrase} |" not in text] == []
+    shutil.copytree(ROOT / "examples/shapes/pictures", tmp_path / "pictures")
+    (tmp_path / "birds.toml").write_text(blocks("docs/work-site.md", "toml")[0])
+    for file in ("birds.toml", ROOT / "examples/shapes/campaign.toml"):
+        assert Workspace().check(file).draft.items["1.svg"] == {"file": "1.svg"}
+
+
 @pytest.mark.parametrize(
     "path", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda it: it.name
 )
 def test_links_lead_somewhere(path):
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page(path)):
-        headings = re.findall(
-            r"^#+ (.*)", page(path.parent / target if target else path), re.MULTILINE
-        )
+        content = (path.parent / target if target else path).read_text("utf-8", "replace")
+        headings = re.findall(r"^#+ (.*)", content, re.MULTILINE)
         assert anchor in [
             "",
             *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings),

@@ -29,6 +29,7 @@ class Words(_Table):
 
     position: str = "Question {number} of {total}"
     page_progress: str = "{count} of {total} answered"
+    your_answer: str = "Your answer:"
     skip: str = "Skip"
     remark: str = "Flag or comment"
     flag: str = "Something is wrong with this question"

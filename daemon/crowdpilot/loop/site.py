@@ -45,12 +45,16 @@ _HELD_ON_POSTING = postings.HELD_PAGES.where(pages.c.posting == sa.bindparam("po
 HELD_BY_WORKER = postings.HELD_PAGES.where(pages.c.worker == sa.bindparam("worker"))
 
 
+#: A page or the reason for none, and the place.
+_Found = tuple[sdk.Page | sdk.NoPage, str]
+
+
 @dataclass(frozen=True)
 class Serving:
     """What a visit came to, with what the site needs to show it."""
 
     page: sdk.Page | sdk.NoPage
-    place: str | None
+    place: str
     member: crowd.Member
     campaign: tables.Campaign
     runtime: Runtime
@@ -62,47 +66,40 @@ class WorkSite:
         self._campaign_id = campaign_id
 
     def next_page(self, visit: sdk.Visit) -> sdk.Page | sdk.NoPage:
-        return self.serve(visit).page
+        return self.serve([visit])[0].page
 
     def record(self, submission: sdk.Submission) -> None:
         """Store a finished page durably, however late it is and whatever the campaign's state."""
         with self._engine.change(self._campaign_id, submission.submitted_at) as change:
-            self._record(change, submission)
+            _record(change, self._engine.runtime(change), [submission])
 
-    def serve(self, visit: sdk.Visit, finished: sdk.Submission | None = None) -> Serving:
-        """`record` and `next_page` in one commit."""
+    def serve(
+        self, visits: Sequence[sdk.Visit], finished: Sequence[sdk.Submission] = ()
+    ) -> list[Serving]:
+        """`record` and `next_page` for everyone who is waiting, in one commit."""
         try:
-            return self._serve(visit, finished)
+            return self._serve(visits, finished)
         except PluginError as error:
-            return self._serve(visit, finished, failure=str(error))
+            return self._serve(visits, finished, failure=str(error))
 
     def _serve(
-        self, visit: sdk.Visit, finished: sdk.Submission | None, failure: str = ""
-    ) -> Serving:
-        with self._engine.change(self._campaign_id, visit.arrived_at) as change:
-            if finished:
-                self._record(change, finished)
+        self, visits: Sequence[sdk.Visit], finished: Sequence[sdk.Submission], failure: str = ""
+    ) -> list[Serving]:
+        with self._engine.change(self._campaign_id, visits[-1].arrived_at) as change:
             runtime = self._engine.runtime(change)
-            member = crowd.enrol(change, [visit.worker])[visit.worker]
+            if finished:
+                _record(change, runtime, finished)
+            members = crowd.enrol(change, [each.worker for each in visits])
             if failure:
                 change.pause(failure)
                 lease.nudge(change, self._engine.wall())
-                return Serving(sdk.NoPage.PAUSED, None, member, change.campaign, runtime)
-            page, place = _page_for(change, runtime, visit, member)
-            return Serving(page, place, member, change.campaign, runtime)
-
-    def _record(self, change: Change, submission: sdk.Submission) -> None:
-        runtime = self._engine.runtime(change)
-        key = collect.submission_key(runtime, submission.place, submission.worker)
-        page = change.execute(_PAGE, page=key).first()
-        if page is None:
-            raise sdk.InputError("No page was served for this place and worker.")
-        seconds = submission.seconds or submission.submitted_at - page.served_at
-        collect.record(
-            change, runtime, [replace(submission, posting=page.posting, seconds=seconds)]
-        )
-        postings.close_complete(change, [page.posting] if page.posting else [])
-        lease.nudge(change, self._engine.wall() + _GATHER_SECONDS)
+                found: list[_Found] = [(sdk.NoPage.PAUSED, "")] * len(visits)
+            else:
+                found = _pages_for(change, runtime, visits, members)
+        return [
+            Serving(page, place, members[visit.worker], change.campaign, runtime)
+            for visit, (page, place) in zip(visits, found, strict=True)
+        ]
 
 
 def closed_door(view: View) -> sdk.NoPage | None:
@@ -112,26 +109,50 @@ def closed_door(view: View) -> sdk.NoPage | None:
     return sdk.NoPage.PAUSED if view.campaign.state == State.PAUSED else sdk.NoPage.ENDED
 
 
-def _page_for(
-    change: Change, runtime: Runtime, visit: sdk.Visit, member: crowd.Member
-) -> tuple[sdk.Page | sdk.NoPage, str | None]:
+def _record(change: Change, runtime: Runtime, finished: Sequence[sdk.Submission]) -> None:
+    page_keys = [collect.submission_key(runtime, each.place, each.worker) for each in finished]
+    served = {page.key: page for page in change.rows_among(postings.PAGES_BY_KEY, page_keys)}
+    if not served.keys() >= set(page_keys):
+        raise sdk.InputError("No page was served for this place and worker.")
+    completed = [
+        replace(
+            each,
+            posting=served[key].posting,
+            seconds=each.seconds or each.submitted_at - served[key].served_at,
+        )
+        for each, key in zip(finished, page_keys, strict=True)
+    ]
+    collect.record(change, runtime, completed)
+    postings.close_complete(change, {each.posting for each in completed if each.posting})
+    lease.nudge(change, runtime.engine.wall() + _GATHER_SECONDS)
+
+
+def _pages_for(
+    change: Change, runtime: Runtime, visits: Sequence[sdk.Visit], members: dict[str, crowd.Member]
+) -> list[_Found]:
     postings.lapse_pages(change)
+    turns = [_turn_of(change, runtime, each, members[each.worker]) for each in visits]
+    with blaming("question kind"):
+        built = asks.build_pages(
+            change, runtime, {key: it for _, key, it in turns if not isinstance(it, sdk.NoPage)}
+        )
+    return [(it if isinstance(it, sdk.NoPage) else built[key], place) for place, key, it in turns]
+
+
+def _turn_of(
+    change: Change, runtime: Runtime, visit: sdk.Visit, member: crowd.Member
+) -> tuple[str, str, list[str] | sdk.NoPage]:
+    """The visit's place, its page's key, and the keys of the questions on it."""
     in_hand = change.rows(HELD_BY_WORKER, worker=member.number)
     # Reloading, or opening another tab, must not lease ever more pages.
     place = visit.place or (in_hand[0].place if in_hand else secrets.token_hex(8))
     key = collect.submission_key(runtime, place, visit.worker)
     served = change.execute(_PAGE, page=key).first() if visit.place or in_hand else None
-    if served and not served.slots and change.rows(_SUBMITTED, page=key):
-        return sdk.NoPage.PLACE_USED, place
-    if served:
-        question_keys = served.question_keys
-    else:
+    if served is None:
         held = {question for page in in_hand for question in page.question_keys}
-        question_keys = _lease(change, runtime, replace(visit, place=place), key, member, held)
-    if isinstance(question_keys, sdk.NoPage):
-        return question_keys, place
-    with blaming("question kind"):
-        return asks.build_pages(change, runtime, {key: question_keys})[key], place
+        return place, key, _lease(change, runtime, replace(visit, place=place), key, member, held)
+    is_used = not served.slots and change.rows(_SUBMITTED, page=key)
+    return place, key, sdk.NoPage.PLACE_USED if is_used else served.question_keys
 
 
 def _lease(

@@ -1,7 +1,7 @@
 """A campaign's answers and workers, by its last fit."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -35,7 +35,8 @@ QUESTIONS = (
 Conclusion = tuple[JsonValue, float | None, int, bool]
 
 
-class Answer(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Answer:
     item: str
     #: None if nobody has answered.
     answer: JsonValue
@@ -166,4 +167,4 @@ def write_answers(results: Results, folder: Path) -> None:
         )
         for each in results.answers
     )
-    write_table(folder / "answers.csv", Answer._fields, rows)
+    write_table(folder / "answers.csv", [each.name for each in fields(Answer)], rows)

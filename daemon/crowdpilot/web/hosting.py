@@ -21,6 +21,7 @@ class SiteThread:
     def __init__(self, app: ASGIApp, listener: socket.socket) -> None:
         config = uvicorn.Config(
             app,
+            # The quicker parser sets no limit on the size of headers.
             http="h11",
             ws="none",
             lifespan="off",

@@ -117,13 +117,13 @@ class Page {
       const value = String(data.fields[question.dataset.field] ?? "");
       if (value === reported.value && (data.type !== "submit" || this.isSubmitting)) continue;
       this.confirmed.delete(frame);
+      this.mark(question);
       reported.value = reported.nextElementSibling.textContent = value;
       reported.checked = value !== "";
     }
     this.showProgress();
     if (data.type !== "submit") return;
     this.confirmed.add(frame);
-    this.mark(own.at(-1));
     if (this.isSubmitting || this.questions.length === own.length) this.submit.click();
     else this.moveOn();
   }

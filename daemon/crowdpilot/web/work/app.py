@@ -18,14 +18,15 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from crowdpilot import sdk
 from crowdpilot.campaign import media
 from crowdpilot.loop.runtime import Engine, Runtime
 from crowdpilot.store.tables import campaigns
 from crowdpilot.store.view import View
 from crowdpilot.web.guards import MEDIA_HEADERS, DefaultHeaders
-from crowdpilot.web.lanes import Lane
+from crowdpilot.web.lanes import Batches, Lane
 from crowdpilot.web.work import exhibits
-from crowdpilot.web.work.reception import Reception
+from crowdpilot.web.work.reception import Reception, SentForm
 from crowdpilot.web.work.screens import POLICY, Screen
 
 T = TypeVar("T")
@@ -40,6 +41,7 @@ class _Routes:
     def __init__(self, engine: Engine, only: int | None) -> None:
         self._engine, self._only = engine, only
         self._receptions: dict[str, Reception] = {}
+        self._forms: dict[Reception, Batches[SentForm, Screen]] = {}
         # SQLite has one writer, so more threads would only contend for the interpreter.
         self._lane = Lane("visits", 1 if engine.database.is_sqlite else 4)
 
@@ -71,7 +73,12 @@ class _Routes:
         async with request.form(max_files=0, max_fields=MAX_FORM_FIELDS) as form:
             fields = {name: value for name, value in form.items() if isinstance(value, str)}
         address = request.client.host if request.client else ""
-        return _reply(await self._lane(reception.proceed, fields, address))
+        if reception not in self._forms:
+            self._forms[reception] = Batches(self._lane, reception.proceed)
+        try:
+            return _reply(await self._forms[reception]((fields, address)))
+        except sdk.InputError:
+            return _reply(await self._lane(reception.refuse, "place_used", 410))
 
     async def media(self, request: Request) -> Response:
         path = await self._exhibit(request, exhibits.media_file)

@@ -2,7 +2,8 @@
 
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import sqlalchemy as sa
 
@@ -10,7 +11,7 @@ from crowdpilot import sdk
 from crowdpilot.control.links import ANONYMOUS
 from crowdpilot.loop import asks, crowd, entry
 from crowdpilot.loop.runtime import Engine
-from crowdpilot.loop.site import HELD_BY_WORKER, WorkSite, closed_door
+from crowdpilot.loop.site import HELD_BY_WORKER, Serving, WorkSite, closed_door
 from crowdpilot.reports.progress import share_complete
 from crowdpilot.store import signing
 from crowdpilot.store.tables import questions
@@ -21,7 +22,6 @@ from crowdpilot.web.work.tickets import Ticket
 
 FORMS_PER_WORKER_MINUTE = 6000
 NEWCOMERS_PER_ADDRESS_MINUTE = 600
-_PROGRESS_SECONDS = 15
 
 _FIRST_QUESTIONS = (
     sa.select(questions.c.key)
@@ -29,6 +29,16 @@ _FIRST_QUESTIONS = (
     .order_by(questions.c.number)
     .limit(sa.bindparam("most"))
 )
+
+
+#: A form's fields, and the address that it came from.
+SentForm = tuple[Mapping[str, str], str]
+
+
+@dataclass(frozen=True)
+class _NextPage:
+    arrival: sdk.Arrival
+    finished: sdk.Submission | None = None
 
 
 class Reception:
@@ -39,7 +49,7 @@ class Reception:
         self._site = WorkSite(engine, campaign_id)
         self._forms = RateLimit(FORMS_PER_WORKER_MINUTE)
         self._newcomers = RateLimit(NEWCOMERS_PER_ADDRESS_MINUTE)
-        self._progress, self._progress_read_at = 0.0, -float("inf")
+        self._progress, self._progress_stale_at = 0.0, -float("inf")
 
     def arrive(self, query: Mapping[str, str], cookie: str) -> Screen:
         """Answer the link. A newcomer leaves no record until they press Start."""
@@ -67,8 +77,13 @@ class Reception:
         screen.cookie = signing.sign(self._secret, "person", worker)
         return screen
 
-    def proceed(self, form: Mapping[str, str], address: str) -> Screen:
-        """Answer a form."""
+    def proceed(self, forms: Sequence[SentForm]) -> list[Screen]:
+        """Answer forms. Those that came together share one commit, and most of its statements."""
+        steps = [self._take(*each) for each in forms]
+        served = iter(self._serve([each for each in steps if isinstance(each, _NextPage)]))
+        return [next(served) if isinstance(each, _NextPage) else each for each in steps]
+
+    def _take(self, form: Mapping[str, str], address: str) -> Screen | _NextPage:
         ticket = Ticket.read(self._secret, form.get("ticket", ""))
         if ticket is None:
             return self.refuse("bad_link", 403)
@@ -78,7 +93,7 @@ class Reception:
             return self.refuse("too_fast", 429)
         if ticket.step == "page":
             return self._hand_in(ticket.arrival, ticket.turn, form)
-        return self._enter(ticket.arrival, ticket, form, address) or self._serve(ticket.arrival)
+        return self._enter(ticket.arrival, ticket, form, address) or _NextPage(ticket.arrival)
 
     def refuse(self, phrase: str, status: int) -> Screen:
         with self._engine.view(self.campaign_id) as view:
@@ -97,7 +112,7 @@ class Reception:
                 if reason := closed_door(view) or _objection(view, member):
                     return screens.finish(arrival, reason)
                 return screens.welcome(Ticket(arrival, "welcome"), consent=needs_consent)
-        return self._serve(arrival)
+        return self._serve([_NextPage(arrival)])[0]
 
     def _enter(
         self, arrival: sdk.Arrival, ticket: Ticket, form: Mapping[str, str], address: str
@@ -120,7 +135,9 @@ class Reception:
                 return screens.quiz(Ticket(arrival, "quiz", str(member.quiz_attempts)))
         return None
 
-    def _hand_in(self, arrival: sdk.Arrival, place: str, form: Mapping[str, str]) -> Screen:
+    def _hand_in(
+        self, arrival: sdk.Arrival, place: str, form: Mapping[str, str]
+    ) -> Screen | _NextPage:
         if arrival.submit_to:
             return self.refuse("bad_link", 400)
         finished = sdk.Submission(
@@ -131,24 +148,26 @@ class Reception:
             submitted_at=self._engine.wall(),
         )
         if "stop" not in form and arrival.place is None:
-            return self._serve(arrival, finished)
+            return _NextPage(arrival, finished)
         self._site.record(finished)
         with self._engine.view(self.campaign_id) as view:
             member = crowd.find(view, [arrival.worker])[arrival.worker]
             return self._screens(view, member).finish(arrival, None, saved=True)
 
-    def _serve(self, arrival: sdk.Arrival, finished: sdk.Submission | None = None) -> Screen:
-        visit = sdk.Visit(
-            place=arrival.place,
-            worker=arrival.worker,
-            posting=arrival.posting,
-            arrived_at=self._engine.wall(),
-        )
-        served = self._site.serve(visit, finished)
+    def _serve(self, wishes: Sequence[_NextPage]) -> list[Screen]:
+        now = self._engine.wall()
+        visits = [
+            sdk.Visit(place=it.place, worker=it.worker, posting=it.posting, arrived_at=now)
+            for it in (each.arrival for each in wishes)
+        ]
+        finished = [each.finished for each in wishes if each.finished]
+        return list(map(self._show, wishes, self._site.serve(visits, finished))) if wishes else []
+
+    def _show(self, wish: _NextPage, served: Serving) -> Screen:
         screens = Screens(served.campaign, served.runtime, served.member, self._read_progress)
         if isinstance(served.page, sdk.NoPage):
-            return screens.finish(arrival, served.page, saved=finished is not None)
-        return screens.page(Ticket(arrival, "page", served.place or ""), served.page.questions)
+            return screens.finish(wish.arrival, served.page, saved=wish.finished is not None)
+        return screens.page(Ticket(wish.arrival, "page", served.place), served.page.questions)
 
     def _go_through_preview(self, ticket: Ticket) -> Screen:
         with self._engine.view(self.campaign_id) as view:
@@ -169,9 +188,11 @@ class Reception:
         return Screens(view.campaign, self._engine.runtime(view), member, self._read_progress)
 
     def _read_progress(self) -> float:
-        if time.monotonic() > self._progress_read_at + _PROGRESS_SECONDS:
+        if (started := time.monotonic()) > self._progress_stale_at:
             with self._engine.view(self.campaign_id) as view:
-                self._progress, self._progress_read_at = share_complete(view), time.monotonic()
+                self._progress = share_complete(view)
+            # It reads every open ask, so a large campaign's is read seldom.
+            self._progress_stale_at = started + 500 * (time.monotonic() - started)
         return self._progress
 
 

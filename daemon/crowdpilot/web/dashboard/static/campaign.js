@@ -105,6 +105,6 @@ function spending({ budget_cents: budget, spent_cents: spent, reserved_cents: re
 
 function crowd({ workers, responses, responses_per_worker: cap }) {
   const each = responses / (workers || 1);
-  return figure("Workers", count(workers), meter(cap && each / cap),
+  return figure("Workers", count(workers), cap ? meter(each / cap) : meter(),
     h("p.quiet", `${each.toFixed(0)} responses each${cap ? `, of ${count(cap)} allowed` : ""}`));
 }

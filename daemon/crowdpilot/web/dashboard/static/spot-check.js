@@ -52,7 +52,8 @@ function outcome({ measured, interval, claimed, right, wrong, passed }) {
   };
   const [tone, finding] = claimed > high ? ["warn", "The model is too sure of itself."]
     : claimed < low ? ["note", "The answers are better than the model thinks."]
-      : ["good", "The claim lies within the interval."];
+      : high - low > 0.3 ? ["note", "That is too few to test the claim."]
+        : ["good", "The claim lies within the interval."];
   return [
     h(".pair",
       h("", h("p.quiet.key.measured", "Measured"), h("p.value", percent(measured))),
