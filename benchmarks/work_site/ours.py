@@ -37,6 +37,7 @@ class Volunteer:
 
     def __init__(self, link: str, seed: int) -> None:
         self._link, self._rng = urlsplit(link), Random(seed)
+        self._page, self._pages_left = "", 0
         self._come()
 
     def pair(self) -> None:

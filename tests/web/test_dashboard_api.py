@@ -9,7 +9,7 @@ from scipy.stats import binomtest
 
 from crowdpilot import InputError, Server
 from tests.support import finish, item_rows, step_until
-from tests.web.visitors import Site, api_client
+from tests.web.visitors import Site, api_client, draw_shapes
 
 
 def served(project, campaign):
@@ -160,5 +160,47 @@ def test_a_bad_request_says_why_and_changes_nothing(project):
         reply = site.api.request(
             method, path, content=body, headers={"content-type": "application/json"}
         )
-        assert reply.is_client_error and message in reply.json()["detail"], (path, reply.text)
+        assert reply.is_client_error, path
+        assert message in reply.json()["detail"]
     assert site.campaign.status() == before
+
+
+def test_discarding_a_worker_reopens_what_their_skips_and_flags_closed(project):
+    project.items(2)
+    site = Site(project, limits={"flags_per_item": 1, "skips_per_item": 1})
+    vandal = site.volunteer()
+    vandal.answer("", **{f"{vandal.keys[0]}-flag": "on"})
+    assert "stopped 2 question(s)" in finish(site.campaign).reason
+    assert [case["stopped"] for case in site.api.get("flagged").json()] == [True, True]
+    site.campaign.exclude(site.campaign.workers()[0].worker, discard_responses=True)
+    site.campaign.resume()
+    site.campaign.step()
+    assert site.volunteer().shown == ["Text 0", "Text 1"]
+
+
+def test_reviewing_a_finished_campaign_keeps_its_figures_true(paid):
+    campaign, api = paid
+    before, doubtful = campaign.status().expected_accuracy, campaign.doubtful(10)
+    for case in doubtful:
+        campaign.set_answer(case.answer.item, case.answer.answer)
+    assert api.get("reviewed").json()[0]["answer"]["item"] == doubtful[-1].answer.item
+    status = campaign.step()
+    assert (status.state, status.busy) == ("done", False)
+    assert before < status.expected_accuracy == pytest.approx(campaign.results().expected_accuracy)
+
+
+def test_a_picture_added_by_a_call_is_not_added_again_by_its_folder(local):
+    draw_shapes(local.folder / "pictures", 1)
+    site = Site(local, items="pictures", question={"show": ["file"], "media": {"file": "image"}})
+    draw_shapes(local.folder / "pictures", 2)
+    assert site.campaign.add_items([{"id": 2, "file": "./square/001.png"}]) == ["square/001.png"]
+    assert local.load().status().items == 2
+
+
+def test_a_second_server_leaves_a_public_link_alone(local):
+    site = Site(local)
+    with Server(local.workspace(), port=0, public_url="https://crowd.example"):
+        public = site.campaign.link()
+    with Server(local.workspace(), port=0):
+        assert site.campaign.link() == public
+    assert public.startswith("https://crowd.example/w/")

@@ -82,11 +82,13 @@ def test_a_lapsed_page_goes_to_another_and_is_still_taken_late(local):
     assert [row["label"] for row in site.export().responses] == ["no", "no", "yes", "yes"]
 
 
-def test_each_reason_for_no_work_reads_differently(local):
+def test_each_reason_for_no_work_reads_differently(local, monkeypatch):
     local.items(6)
     site = Site(local, limits={"responses_per_worker": 2})
     capped, excluded, holder = (site.volunteer() for _ in range(3))
-    texts = {"limit_reached": capped.answer().text, "nothing_left": site.volunteer().text}
+    texts = {"limit_reached": capped.answer().text, "wait": (waiter := site.volunteer()).text}
+    monkeypatch.setattr(reception, "WAIT_SECONDS", 0)
+    texts["nothing_left"] = waiter.send().text
     site.campaign.exclude(site.campaign.workers()[1].worker)
     texts["excluded"] = excluded.answer().text
     site.campaign.pause()
@@ -104,9 +106,10 @@ def test_only_the_invited_get_in_and_each_counts_once(local):
     anonymous = site.volunteer()
     local.load(market={"invitations": True})
     assert site.campaign.link() is None
+    assert anonymous.answer("").keys == []
     for stranger in (Visitor(site.link), anonymous.open()):
         assert (stranger.reply.status_code, stranger.keys) == (403, [])
-    link = site.campaign.invite(["ada@example.org"])["ada@example.org"]
+    link = site.campaign.invite(["Ada@Example.org "])["ada@example.org"]
     assert Visitor(link[:-3]).reply.status_code == 400
     Visitor(link).start().answer()
     assert Visitor(link).shown == ["Text 2", "Text 3"]
@@ -225,3 +228,26 @@ def test_past_the_stated_rates_requests_are_refused(local, monkeypatch):
     assert (third.reply.status_code, site.campaign.status().workers) == (429, 2)
     assert first.answer().answer().reply.status_code == 429
     assert second.answer().keys
+
+
+def test_an_outside_worker_waits_for_follow_ups_and_gets_no_code_meanwhile(local):
+    local.items(2)
+    market, limits = OUTSIDE, {"responses_per_worker": 2}
+    site = Site(
+        local, market=market, limits=limits, controller={"name": "threshold", "votes": None}
+    )
+    first, second = (Visitor(site.link.replace("WORKER_ID", name)).start() for name in "ab")
+    assert WORDS.wait in second.text
+    assert not second.page.select(".code")
+    first.answer()
+    site.campaign.step()
+    assert second.send().shown == ["Text 0", "Text 1"]
+
+
+def test_the_rest_of_a_half_saved_page_is_taken_too(project):
+    site = Site(project)
+    worker = site.volunteer()
+    page, keys = worker.page, worker.keys
+    worker.send({keys[0]: "yes", "stop": "1"}).send(dict.fromkeys(keys, "no"), page)
+    files = site.export()
+    assert ([row["label"] for row in files.responses], files.uncounted) == (["yes", "no"], [])

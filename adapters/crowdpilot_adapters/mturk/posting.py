@@ -93,9 +93,7 @@ class Poster:
 
     def _external(self, post: sdk.Post) -> str:
         link = self._context.read_link()
-        if not (
-            link.startswith("https:") or (link and sdk.is_loopback(self._context.venue.address))
-        ):
+        if not (link.startswith("https:") or sdk.is_loopback(self._context.venue.address)):
             raise RefusedError(
                 "NoPublicUrl",
                 "MTurk shows only HTTPS pages. Serve the work site with --public-url.",

@@ -160,6 +160,10 @@ class Campaign:
         with self.reading() as (view, runtime):
             return review.flagged(view, runtime, most)
 
+    def reviewed(self, most: int = 20) -> list[review.Case]:
+        with self.reading() as (view, runtime):
+            return review.reviewed(view, runtime, most)
+
     def status(self) -> Status:
         with self._engine.view(self.id) as view:
             return read_status(view)

@@ -36,7 +36,7 @@ class Words(_Table):
     comment: str = "Comment"
     submit: str = "Submit"
     stop: str = "Save and stop"
-    keys: str = "Keys: 1-9 answer, S skip, F flag, J next, K back, Enter submit"
+    keys: str = "Keys: 1-9 answer, S skip, F flag, P play, J next, K back, Enter submit"
     image: str = "The image in question"
     media_failed: str = "This could not be loaded. Please flag it."
 
@@ -49,6 +49,7 @@ class Words(_Table):
     saved: str = "Your answers are saved."
     stopped: str = "You can come back whenever you like."
     nothing_left: str = "There is nothing left for you right now. More may come soon."
+    wait: str = "Others have all the open questions just now. Please wait a moment."
     limit_reached: str = "You have reached the limit for one person."
     paused: str = "This project is paused. Please come back later."
     ended: str = "This project has finished."

@@ -92,9 +92,8 @@ def progress(*, resumable: bool = True) -> Iterator[Callable[[Status], None]]:
     except KeyboardInterrupt:
         if resumable:
             console.print(
-                "Stopped, with nothing lost. The same command resumes. Open work stays on the "
-                "market; "
-                "`crowdpilot pause NAME` withdraws it."
+                "Stopped, with nothing lost. The same command resumes. To withdraw any open work "
+                "from the market, and pay for what is in hand: `crowdpilot pause NAME`."
             )
         raise typer.Exit(130) from None
 

@@ -108,24 +108,9 @@ def run_with_site(
         if not campaign.step().busy:
             return
         _show_links(server, [campaign])
-        with display.progress(resumable=False) as watch:
-            try:
-                server.follow(watch)
-            except KeyboardInterrupt:
-                _take_down_postings(campaign)
-                raise
+        with display.progress() as watch:
+            server.follow(watch)
             server.wait(_LINGER_SECONDS)
-
-
-def _take_down_postings(campaign: "crowdpilot.Campaign") -> None:
-    """Left open, they would lead paid workers to a site that is gone."""
-    if campaign.status().reserved_cents:
-        campaign.pause()
-        campaign.step()
-        display.say(
-            "Paused, to withdraw its postings. `crowdpilot pause NAME` pays for work in hand."
-        )
-    display.say("Stopped, with nothing lost. The same command resumes, with the same links.")
 
 
 def _show_links(server: "crowdpilot.Server", campaigns: "list[crowdpilot.Campaign]") -> None:

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from pathlib import PurePosixPath
 
 import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.campaign.media import FILE_COLUMN
 from crowdpilot.control import item_sync, steering
 from crowdpilot.loop import additions
 from crowdpilot.loop.runtime import Engine
@@ -62,6 +64,10 @@ def _read_row(lineup: Lineup, row: Mapping[str, object], number: int) -> tuple[s
     for column in lineup.columns:
         if column not in cells:
             raise sdk.InputError(f"Item {number} has no {column!r}. Add it.")
+    if lineup.spec.items.is_dir() and not sdk.is_url(cells[FILE_COLUMN]):
+        # As the folder's listing will have it, or the next load would add it again.
+        name = PurePosixPath(cells[FILE_COLUMN].strip().replace("\\", "/")).as_posix()
+        return name, {FILE_COLUMN: name}
     key = cells["id"].strip() if "id" in cells else keys.content_key(cells)
     if not 0 < len(key) <= MAX_KEY_CHARACTERS:
         raise sdk.InputError(f"Item {number} needs an id of 1 to {MAX_KEY_CHARACTERS} characters.")

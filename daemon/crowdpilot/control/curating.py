@@ -6,13 +6,24 @@ import sqlalchemy as sa
 from pydantic import JsonValue
 
 from crowdpilot import sdk
-from crowdpilot.control.steering import note_edit, steer
+from crowdpilot.control.steering import note_edit, reopen_under_limits, steer
 from crowdpilot.loop import crowd, postings
 from crowdpilot.loop.board import encode_value
 from crowdpilot.loop.runtime import REVISION, Engine, Runtime
+from crowdpilot.loop.site import HELD_BY_WORKER
 from crowdpilot.loop.tally import ITS_ITEM, Flag, cells_of
-from crowdpilot.store import bulk, keys, lease
-from crowdpilot.store.tables import Closure, fits, items, questions, responses, revisions, workers
+from crowdpilot.store import bulk, keys
+from crowdpilot.store.tables import (
+    OBJECTED_TO,
+    Closure,
+    fits,
+    items,
+    questions,
+    remarks,
+    responses,
+    revisions,
+    workers,
+)
 from crowdpilot.store.view import THIS_STAGE, Change
 
 BY_REQUESTER = "excluded by the requester"
@@ -52,11 +63,11 @@ def make_gold(change: Change, runtime: Runtime, key: str, answer: JsonValue) -> 
         except sdk.InvalidResponseError as error:
             raise sdk.InputError(str(error)) from None
     gold = None if answer is None else encode_value(answer)
-    change.update(questions, [{"number": row.number, "gold": gold}])
     change.set_stage(gold_edits=change.stage.gold_edits + 1)
+    change.update(
+        questions, [{"number": row.number, "gold": gold, "gold_edit": change.stage.gold_edits}]
+    )
     change.execute(fits.delete().where(fits.c.stage_id == THIS_STAGE))
-    # Not `note_edit`: reviewing a finished campaign's answers does not reopen it.
-    change.set_campaign(edits=change.campaign.edits + 1)
     if row.pending:
         postings.withdraw_unwanted(change)
     _wake(change, runtime)
@@ -69,7 +80,7 @@ def reopen(engine: Engine, campaign_id: int, item: str, question: str | None) ->
         runtime = engine.runtime(change)
         row = change.execute(_QUESTION, question=_key_of(change, runtime, item, question)).one()
         fresh: dict[str, Any] = {"number": row.number, "flags": 0, "skips": 0}
-        if row.closed in (Closure.FLAGGED, Closure.SKIPPED):
+        if row.closed in OBJECTED_TO:
             fresh["closed"] = None
             note_edit(change)
             _wake(change, runtime)
@@ -80,7 +91,9 @@ def exclude(engine: Engine, campaign_id: int, worker: str, *, discard: bool) -> 
     with steer(engine, campaign_id) as change:
         runtime, member = engine.runtime(change), _member(change, worker)
         crowd.exclude(change, runtime, {worker: BY_REQUESTER})
+        postings.return_questions(change, change.rows(HELD_BY_WORKER, worker=member.number))
         if discard:
+            _discard_objections(change, member)
             _discard_responses(change, member)
         _wake(change, runtime)
 
@@ -94,8 +107,8 @@ def readmit(engine: Engine, campaign_id: int, worker: str) -> None:
 
 
 def _wake(change: Change, runtime: Runtime) -> None:
-    if change.campaign.busy:
-        lease.nudge(change, runtime.engine.wall())
+    """Have the next tick take it in. Reviewing a finished campaign does not reopen it."""
+    change.set_campaign(edits=change.campaign.edits + 1, due_at=runtime.engine.wall())
 
 
 def _key_of(change: Change, runtime: Runtime, item: str, question: str | None) -> str:
@@ -118,6 +131,25 @@ def _member(change: Change, worker: str) -> crowd.Member:
     if member := crowd.find(change, [worker]).get(worker):
         return member
     raise sdk.InputError(f"No worker is called {worker!r}. An export lists them in workers.csv.")
+
+
+def _discard_objections(change: Change, member: crowd.Member) -> None:
+    """Take back their skips and flags, which may have closed questions."""
+    skipped = (responses.c.stage_id == THIS_STAGE) & (responses.c.worker == member.number)
+    skipped &= responses.c.flag == Flag.SKIP.value
+    flagged = (
+        (remarks.c.stage_id == THIS_STAGE) & (remarks.c.worker == member.number) & remarks.c.flagged
+    )
+    for count, theirs in (
+        (questions.c.skips, sa.select(responses.c.question).where(skipped)),
+        (questions.c.flags, sa.select(remarks.c.question).where(flagged)),
+    ):
+        objected = questions.c.stage_id == THIS_STAGE, questions.c.number.in_(theirs), count > 0
+        change.execute(questions.update().where(*objected).values({count: count - 1}))
+    change.execute(responses.update().where(skipped).values(flag=Flag.DISCARDED.value))
+    change.execute(remarks.update().where(flagged).values(flagged=False))
+    if reopen_under_limits(change):
+        note_edit(change)
 
 
 def _discard_responses(change: Change, member: crowd.Member) -> None:

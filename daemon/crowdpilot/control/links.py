@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 
 from crowdpilot import sdk
+from crowdpilot.loop.entry import ANONYMOUS
 from crowdpilot.loop.runtime import Runtime, work_link
 from crowdpilot.store import signing, tables
 
-#: Starts the ids that the site makes up for those who come by the open link.
-ANONYMOUS = "anon-"
 MOST_INVITED = 10_000
 
 
@@ -38,7 +37,8 @@ def invitations(
     campaign: tables.Campaign, runtime: Runtime, people: Iterable[str]
 ) -> dict[str, str]:
     """A person's link is always the same, so nothing is stored."""
-    names = [name.strip() for name in people]
+    # An address is one person in any letter case.
+    names = [(name.lower() if "@" in name else name).strip() for name in people]
     if not can_invite(runtime):
         raise sdk.InputError(f"The workers of {campaign.name!r} come through their market.")
     if not campaign.site_address:

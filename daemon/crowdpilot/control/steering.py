@@ -16,6 +16,7 @@ from crowdpilot.store import lease, ledger, outbox
 from crowdpilot.store.ledger import needs_confirming
 from crowdpilot.store.tables import (
     INTENT_IS_UNSETTLED,
+    OBJECTED_TO,
     Closure,
     IntentState,
     State,
@@ -26,10 +27,6 @@ from crowdpilot.store.tables import (
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change
 
 _CAPS = {"response_cap", "responses_per_worker", "responses_per_item"}
-_CLOSED_BY = {
-    "skips_per_item": (Closure.SKIPPED, questions.c.skips),
-    "flags_per_item": (Closure.FLAGGED, questions.c.flags),
-}
 _UNSETTLED = intents.update().where(intents.c.campaign_id == THIS_CAMPAIGN, INTENT_IS_UNSETTLED)
 _QUESTIONS = questions.update().where(questions.c.stage_id == THIS_STAGE)
 _ITEM_AFTER = (
@@ -123,16 +120,25 @@ def apply_limits(engine: Engine, change: Change, values: Mapping[str, float | No
         change.pause("Its new budget needs confirming.")
     if _CAPS.intersection(values):
         postings.withdraw_all(change)
-    for limit, (closure, count) in _CLOSED_BY.items():
-        if limit in values:
-            reopened = _QUESTIONS.where(questions.c.closed == closure.value)
-            change.execute(reopened.where(count < (values[limit] or UNLIMITED)).values(closed=None))
+    if {"skips_per_item", "flags_per_item"}.intersection(values):
+        reopen_under_limits(change)
     if "responses_per_worker" in values:
         change.execute(
             _QUESTIONS.where(questions.c.closed == Closure.UNFILLABLE.value).values(closed=None)
         )
     crowd.update_exclusions(change, runtime)
     note_edit(change)
+
+
+def reopen_under_limits(change: Change) -> bool:
+    """Return whether any question that skips or flags had closed now has too few of them."""
+    campaign = change.campaign
+    reopened = _QUESTIONS.where(
+        questions.c.closed.in_(OBJECTED_TO),
+        questions.c.skips < (campaign.skips_per_item or UNLIMITED),
+        questions.c.flags < (campaign.flags_per_item or UNLIMITED),
+    )
+    return bool(change.execute(reopened.values(closed=None)).rowcount)
 
 
 def note_edit(change: Change) -> None:

@@ -197,6 +197,11 @@ class Board:
             self.infer(topic, self.evidence(topic, numbers, read_cells))
         return self._confidence.values
 
+    def expected_accuracy(self, among: sdk.BoolArray, read_cells: CellReader) -> float:
+        """Of the crowd's answers. Gold is left out, as it would only flatter them."""
+        answered = among & (self.counted.values > 0) & (self.gold.values < 0)
+        return float(self.confidence(read_cells).sum(where=answered)) / (int(answered.sum()) or 1)
+
     def _add_questions(self, view: View) -> None:
         if self._removed_items is None:
             self._removed_items = set(view.execute(REMOVED_ITEMS).scalars())

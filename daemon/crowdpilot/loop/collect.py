@@ -58,13 +58,16 @@ def record(change: Change, runtime: Runtime, arrived: Sequence[sdk.Submission]) 
     completed = {
         key: by_key[key]
         for key, has in has_answers.items()
-        if by_key[key].answers is not None and not has
+        # A volunteer who stopped halfway may go back and send the rest.
+        if by_key[key].answers is not None and (not has or runtime.lineup.abilities.walk_in)
     }
     if not unpaid and not completed:
         return
     counted_before, fresh = change.campaign.counted, unpaid | completed
     page_of = _pages_of(change, runtime, fresh)
-    tally = _count(change, runtime, fresh, page_of)
+    tally = _count(
+        change, runtime, fresh, page_of, {key for key, has in has_answers.items() if has}
+    )
     rows = (
         {
             "key": key,
@@ -104,6 +107,7 @@ def _count(
     runtime: Runtime,
     fresh: Mapping[str, sdk.Submission],
     page_of: Mapping[str, tables.Page],
+    resent: set[str],
 ) -> Tally:
     fields = {
         key: page_of[key].question_keys if key in page_of else list(each.answers or ())
@@ -119,15 +123,16 @@ def _count(
         if page and slots[page.key]:
             slots[page.key] -= 1
             tally.free_slot(page.question_keys)
-        # A flag alone is a skip, so that nobody is shown the question, or flags it, twice.
-        flagged = {field for field, remark in submission.remarks.items() if remark.flagged}
-        given = [field for field in fields[key] if field in answers or field in flagged]
+        # A remark alone is a skip, so that nobody is shown the question, or flags it, twice.
+        given = [it for it in fields[key] if it in answers or it in submission.remarks]
+        if key in resent:
+            given = [it for it in given if not tally.has(it, submission.worker)]
         # A volunteer may stop halfway. A paid page is paid in full, so all of it counts as seen.
         walk_in = runtime.lineup.abilities.walk_in
         tally.members[submission.worker].seen += len(given if walk_in else fields[key])
-        for field in filter(submission.remarks.__contains__, fields[key]):
-            tally.add_remark(field, submission.worker, submission.remarks[field], key)
         for field in given:
+            if remark := submission.remarks.get(field):
+                tally.add_remark(field, submission.worker, remark, key)
             wording = page.wording if page else None
             tally.add(field, submission.worker, answers.get(field), key, wording)
     tally.write()

@@ -3,14 +3,22 @@
 from dataclasses import dataclass
 from enum import Enum, auto
 
+import sqlalchemy as sa
+
 from crowdpilot.loop import postings
 from crowdpilot.loop.board import FINAL_GROWTH, stored_fit_sizes
 from crowdpilot.loop.decide import has_news
 from crowdpilot.store import outbox, tables
-from crowdpilot.store.tables import State, intents
-from crowdpilot.store.view import Change
+from crowdpilot.store.tables import OBJECTED_TO, State, intents, questions
+from crowdpilot.store.view import THIS_STAGE, Change
 
 PILOT_COMPLETE = "The pilot is complete."
+
+_STOPPED = sa.select(sa.func.count()).where(
+    questions.c.stage_id == THIS_STAGE,
+    questions.c.closed.in_(OBJECTED_TO),
+    questions.c.gold.is_(None),
+)
 
 
 @dataclass
@@ -86,6 +94,8 @@ def _has_work_out(change: Change, stuck: list[tables.Intent]) -> bool:
 
 
 def _finish(change: Change, reason: str) -> None:
+    if stopped := change.execute(_STOPPED).scalar_one():
+        reason += f" Flags or skips stopped {stopped:,} question(s)."
     if change.campaign.pilot_below is None:
         change.enter(State.DONE, reason)
     else:

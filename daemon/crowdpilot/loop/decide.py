@@ -7,7 +7,7 @@ from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.loop import admit, rulings
 from crowdpilot.loop.blame import blaming
-from crowdpilot.loop.board import REFIT_GROWTH, Board
+from crowdpilot.loop.board import REFIT_GROWTH, Board, stored_fit_sizes
 from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
 from crowdpilot.loop.turn import Turn
 from crowdpilot.store import outbox, tables
@@ -73,6 +73,24 @@ def decide(turn: Turn) -> None:
             _chart(change, review.progress, stage.responses)
 
 
+def refresh(turn: Turn) -> None:
+    """Keep the fit and the expected accuracy true when a requester reviews an idle campaign."""
+    with turn.view() as view:
+        if (
+            view.campaign.state == State.RUNNING
+            or not view.campaign.counted
+            or stored_fit_sizes(view)
+        ):
+            return
+        with blaming("controller"):
+            board, reader = turn.runtime.board, Reader(turn.runtime)
+        reader.catch_up(view, growth=1)
+    accuracy = board.expected_accuracy(board.topic_of.values >= 0, reader.cells)
+    with turn.change() as change:
+        board.store_fits(change, board.topics)
+        change.set_stage(expected_accuracy=accuracy or None)
+
+
 def _chart(change: Change, progress: sdk.Progress, stored_responses: int) -> None:
     milestone = {
         "number": stored_responses,
@@ -125,8 +143,7 @@ def _review(
         unanswered=total - answered_count - int((in_play[given_up] & ~answered[given_up]).sum()),
         responses=int(board.counted.values.sum(where=in_play)),
         pending=campaign.pending,
-        expected_accuracy=float(board.confidence(reader.cells).sum(where=answered))
-        / (answered_count or 1),
+        expected_accuracy=board.expected_accuracy(in_play, reader.cells),
         responses_left=admit.responses_left(campaign, offer, place_cents),
         share_of_items=total / (int(exists.sum()) or 1),
     )

@@ -10,6 +10,13 @@ from crowdpilot.store.tables import workers
 from crowdpilot.store.view import Change
 
 FAILED_QUIZ = "failed the entry quiz"
+#: Starts the ids that the site makes up for those who come by the open link.
+ANONYMOUS = "anon-"
+
+
+def is_uninvited(runtime: Runtime, worker: str) -> bool:
+    door = runtime.lineup.adapter.door
+    return door is not None and door.admits == "invited" and worker.startswith(ANONYMOUS)
 
 
 def needs_consent(runtime: Runtime, member: crowd.Member) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from crowdpilot import sdk
-from crowdpilot.loop import admit, asks, collect, crowd, postings
+from crowdpilot.loop import admit, asks, collect, crowd, entry, postings
 from crowdpilot.loop.blame import PluginError, blaming
 from crowdpilot.loop.runtime import Engine, Runtime
 from crowdpilot.loop.sheets import UNLIMITED
@@ -57,6 +57,8 @@ class Serving:
     place: str
     member: crowd.Member
     campaign: tables.Campaign
+    #: How many the campaign has.
+    questions: int
     runtime: Runtime
 
 
@@ -97,7 +99,9 @@ class WorkSite:
             else:
                 found = _pages_for(change, runtime, visits, members)
         return [
-            Serving(page, place, members[visit.worker], change.campaign, runtime)
+            Serving(
+                page, place, members[visit.worker], change.campaign, change.stage.questions, runtime
+            )
             for visit, (page, place) in zip(visits, found, strict=True)
         ]
 
@@ -169,7 +173,7 @@ def _lease(
     posting = postings.read(change, [visit.posting]).get(visit.posting) if visit.posting else None
     if not (abilities.walk_in or (posting and _has_a_place(posting, abilities))):
         return sdk.NoPage.PLACE_USED
-    if member.excluded is not None:
+    if member.excluded is not None or entry.is_uninvited(runtime, member.key):
         return sdk.NoPage.EXCLUDED
     allowance = (change.campaign.responses_per_worker or UNLIMITED) - member.seen - len(in_hand)
     if allowance <= 0:

@@ -197,7 +197,8 @@ def _supply_hosted(change: Change, runtime: Runtime) -> str | None:
         if not campaign.pending:
             postings.withdraw_all(change)
         return change.stage.closing_note if room else CAP_REACHED
-    if runtime.lineup.abilities.walk_in:
+    is_site_down = runtime.lineup.adapter.door and not campaign.site_address
+    if runtime.lineup.abilities.walk_in or is_site_down:
         return None
 
     open_postings = [each for each in change.rows(postings.LIVE) if each.state == PostingState.OPEN]

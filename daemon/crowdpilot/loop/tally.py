@@ -99,6 +99,9 @@ class Tally:
         self._skip_cap = campaign.skips_per_item or UNLIMITED
         self._flag_cap = campaign.flags_per_item or UNLIMITED
 
+    def has(self, key: str, worker: str) -> bool:
+        return (self._questions[key].number, self.members[worker].number) in self._seen
+
     def free_slot(self, question_keys: Iterable[str]) -> None:
         for key in question_keys:
             self._questions[key].pending -= 1

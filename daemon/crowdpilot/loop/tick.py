@@ -14,7 +14,7 @@ from crowdpilot.loop.act import act
 from crowdpilot.loop.blame import PluginError, blaming
 from crowdpilot.loop.collect import collect
 from crowdpilot.loop.conclude import Findings, Next, conclude, needs_cleaning_up
-from crowdpilot.loop.decide import decide
+from crowdpilot.loop.decide import decide, refresh
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.site import WorkSite
 from crowdpilot.loop.supply import supply, tidy
@@ -70,6 +70,7 @@ def _take_steps(turn: Turn, campaign: tables.Campaign, findings: Findings) -> No
         warning = collect(turn, campaign.cursor)
     with _contained(turn, findings):
         decide(turn)
+        refresh(turn)
     tidy(turn)
     if findings.trouble:
         # What is sent into an outage could only end up in doubt.

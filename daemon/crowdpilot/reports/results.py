@@ -62,7 +62,11 @@ class Results:
 
     @property
     def expected_accuracy(self) -> float | None:
-        known = [each.confidence for each in self.answers if each.confidence is not None]
+        known = [
+            each.confidence
+            for each in self.answers
+            if each.confidence is not None and not each.gold
+        ]
         return sum(known) / len(known) if known else None
 
 

@@ -12,23 +12,26 @@ from crowdpilot.loop import asks
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.reports.results import QUESTIONS, Answer, answers_to, fitted_board
 from crowdpilot.store import bulk
-from crowdpilot.store.tables import Closure, questions, remarks, workers
+from crowdpilot.store.tables import HAS_GOLD, OBJECTED_TO, questions, remarks, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, View
 
 _SOME = QUESTIONS.where(bulk.among(questions.c.number))
-_REMARKED = (
+_NUMBERS = (
     sa.select(questions.c.number)
-    .join_from(
-        remarks,
-        questions,
-        (questions.c.stage_id == remarks.c.stage_id) & (questions.c.number == remarks.c.question),
-    )
-    .where(remarks.c.stage_id == THIS_STAGE)
-    .group_by(questions.c.number, questions.c.flags, questions.c.gold)
-    .order_by(
-        questions.c.gold.is_not(None), questions.c.flags.desc(), sa.func.max(remarks.c.at).desc()
-    )
+    .where(questions.c.stage_id == THIS_STAGE)
     .limit(sa.bindparam("most"))
+)
+_REMARKED = _NUMBERS.where(
+    questions.c.closed.in_(OBJECTED_TO)
+    | questions.c.number.in_(sa.select(remarks.c.question).where(remarks.c.stage_id == THIS_STAGE))
+).order_by(
+    questions.c.gold.is_not(None),
+    questions.c.closed.is_(None),
+    questions.c.flags.desc(),
+    questions.c.number,
+)
+_SET_BY_HAND = _NUMBERS.where(HAS_GOLD, questions.c.gold_edit > 0).order_by(
+    questions.c.gold_edit.desc()
 )
 REMARKS = (
     sa.select(remarks.c.question, workers.c.key, *remarks.c["flagged", "comment"])
@@ -69,9 +72,15 @@ def doubtful(view: View, runtime: Runtime, most: int) -> list[Case]:
 
 
 def flagged(view: View, runtime: Runtime, most: int) -> list[Case]:
-    """Those with flags or comments, the most flagged first."""
+    """Those that flags or skips have stopped, then those with any flag or comment."""
     fitted_board(view, runtime)
     return _cases(view, runtime, list(view.execute(_REMARKED, most=most).scalars()))
+
+
+def reviewed(view: View, runtime: Runtime, most: int) -> list[Case]:
+    """Those that the requester has answered, the latest first."""
+    fitted_board(view, runtime)
+    return _cases(view, runtime, list(view.execute(_SET_BY_HAND, most=most).scalars()))
 
 
 def _cases(view: View, runtime: Runtime, numbers: list[int]) -> list[Case]:
@@ -86,7 +95,7 @@ def _cases(view: View, runtime: Runtime, numbers: list[int]) -> list[Case]:
             asked[rows[number].question_key],
             answers[number],
             comments[number],
-            rows[number].closed in (Closure.FLAGGED, Closure.SKIPPED),
+            rows[number].closed in OBJECTED_TO,
         )
         for number in numbers
         if number in answers

@@ -28,6 +28,7 @@ class Status:
     items: int
     #: Counted responses, imported ones included.
     responses: int
+    imported: int
     #: Responses on offer or being written.
     pending: int
     workers: int
@@ -61,6 +62,7 @@ def read_status(view: View) -> Status:
         reason=campaign.reason,
         items=view.stage.items - view.stage.removed_items,
         responses=campaign.counted,
+        imported=campaign.imported,
         pending=campaign.pending,
         workers=campaign.workers,
         expected_accuracy=view.stage.expected_accuracy,

@@ -49,6 +49,9 @@ class Closure(StrEnum):
     REMOVED = "it was removed from the campaign"
 
 
+#: The closures that workers bring about, and the requester can undo.
+OBJECTED_TO = (Closure.SKIPPED.value, Closure.FLAGGED.value)
+
 # A partial index serves only the queries that repeat its condition, so each is written once.
 ASK_IS_OPEN = sa.text("wanted > counted + pending AND closed IS NULL AND gold IS NULL")
 GIVEN_UP_ON = sa.text("closed IS NOT NULL AND counted = 0")
@@ -245,6 +248,8 @@ class Question(Record, table=True):
     #: A controller's answer, and the requester's, as JSON text like a response's value.
     answer: Any = _json()
     gold: str | None = None
+    #: The stage's `gold_edits` when the requester set it.
+    gold_edit: int = 0
 
 
 class Bar(Record, table=True):

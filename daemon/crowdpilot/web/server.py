@@ -83,6 +83,13 @@ class Server:
 
         Of all, those that pay real money are run only if `live`, though they are always wound down.
         """
+        try:
+            self._follow(watch, live)
+        except KeyboardInterrupt:
+            self._take_down_postings()
+            raise
+
+    def _follow(self, watch: Watcher | None, live: bool) -> None:
         engine, campaign = self._workspace.engine, self._campaign
         with EmbeddedWorker(engine, self._workspace.broker_url) as worker:
             while True:
@@ -110,11 +117,23 @@ class Server:
         self._sites.append(site)
 
     def _announce(self, campaign: Campaign) -> None:
-        """A look at the dashboard must not move a paid market's postings to a local address."""
+        """A look at the dashboard must not move a public campaign to a local address."""
         with self._workspace.engine.view(campaign.id) as view:
-            is_pinned = view.campaign.live and view.campaign.site_address
-        if self._public_url or not is_pinned:
+            address, live = view.campaign.site_address, view.campaign.live
+        is_pinned = address and not sdk.is_loopback(address) and (live or not self._campaign)
+        if not (is_pinned and sdk.is_loopback(self.address)):
             steering.move_site(self._workspace.engine, campaign.id, self.address)
+
+    def _take_down_postings(self) -> None:
+        """Left open, they would lead paid workers to a site that is gone."""
+        for each in [self._campaign] if self._campaign else self._workspace.campaigns():
+            with self._workspace.engine.view(each.id) as view:
+                is_ours = (
+                    view.campaign.site_address == self.address and view.campaign.reserved_cents
+                )
+            if is_ours and each.needs_site:
+                steering.move_site(self._workspace.engine, each.id, "")
+                each.step()
 
     def _due(self, live: bool) -> list[str]:
         engine, campaign = self._workspace.engine, self._campaign

@@ -91,8 +91,14 @@ async def doubtful(campaign: Named, desk: TheDesk, most: Most = 20) -> list[Case
 
 @router.get("/{name}/flagged")
 async def flagged(campaign: Named, desk: TheDesk, most: Most = 20) -> list[Case]:
-    """The questions with flags or comments, the most flagged first."""
+    """The questions that flags or skips have stopped, then those with any flag or comment."""
     return await desk.reports(campaign.flagged, most)
+
+
+@router.get("/{name}/reviewed")
+async def reviewed(campaign: Named, desk: TheDesk, most: Most = 20) -> list[Case]:
+    """The answers that you have set, the latest first."""
+    return await desk.reports(campaign.reviewed, most)
 
 
 @router.get("/{name}/explain")

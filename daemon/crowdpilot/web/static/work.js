@@ -15,23 +15,31 @@ addEventListener("error", ({ target }) => {
 
 const whenReady = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 const whenPage = whenReady.then(() => document.forms.page && new Page(document.forms.page));
+whenReady.then(() => document.forms.wait && setTimeout(() => document.forms.wait.submit(), 8000));
 addEventListener("message", async (event) => (await whenPage)?.hearFrame(event));
+
+const DRAFT = `draft ${location.pathname}${location.search}`;
 
 class Page {
   constructor(form) {
     this.form = form;
     this.questions = [...form.querySelectorAll(".question")];
     this.submit = form.querySelector("#submit");
-    this.draftKey = `draft ${form.elements.ticket?.value ?? location.search}`;
     this.confirmed = new Set();
     this.restoreDraft();
     this.mark(this.unanswered()[0] ?? this.questions[0]);
     this.showProgress();
     form.addEventListener("input", ({ target }) => this.changed(target));
     form.addEventListener("focusin", ({ target }) => this.mark(target.closest(".question")));
+    // A player that was clicked would otherwise keep every key for itself.
+    form.addEventListener("play", ({ target }) => {
+      if (target.matches(":hover")) target.closest(".card").querySelector(".question").focus({ preventScroll: true });
+    }, true);
     this.submit.addEventListener("click", (event) => this.consultFrames(event));
     addEventListener("keydown", (event) => this.pressed(event));
-    if ("market" in form.dataset) form.addEventListener("formdata", encodeValues);
+    form.addEventListener("submit", () => {
+      if ("market" in form.dataset) form.addEventListener("formdata", encodeValues, { once: true });
+    });
   }
 
   unanswered() {
@@ -62,6 +70,7 @@ class Page {
     if (control.type === "checkbox" && control.checked && this.unanswered().includes(question)) {
       question.querySelector(".skip input").checked = true;
     }
+    if (control.closest(".skip")) question.querySelector(".reported input")?.setCustomValidity("");
     this.showProgress();
     this.saveDraft();
   }
@@ -97,6 +106,9 @@ class Page {
       this.current.querySelector(".remark").open = true;
       this.current.querySelector("[type=checkbox]").click();
       this.current.querySelector("textarea").focus();
+    } else if (key === "p") {
+      const player = this.current.closest(".card").querySelector("audio, video");
+      player?.[player.paused ? "play" : "pause"]();
     } else if (key === "enter" && !target.matches("button, summary, a")) {
       this.submit.click();
     } else {
@@ -120,6 +132,9 @@ class Page {
       this.mark(question);
       reported.value = reported.nextElementSibling.textContent = value;
       reported.checked = value !== "";
+      const options = JSON.parse(question.dataset.options), fold = (text) => text.trim().toLowerCase();
+      const isOption = !options.length || !value || options.some((it) => fold(it) === fold(value) || Number(it) === Number(value));
+      reported.setCustomValidity(isOption ? "" : options.join(", "));
     }
     this.showProgress();
     if (data.type !== "submit") return;
@@ -140,27 +155,22 @@ class Page {
     next.contentWindow.postMessage({ type: "submit" }, "*");
   }
 
-  controls() {
-    return [...this.form.querySelectorAll(".question :is(input, textarea):not(.reported *)")];
-  }
-
-  // Storage is refused in some frames, which costs only the draft.
+  // Drafts go by question, so they outlive a lapsed page. Some frames are refused storage.
   saveDraft() {
-    const values = this.controls().map((it) => (it.type === "textarea" ? it.value : it.checked));
     try {
-      sessionStorage.draft = JSON.stringify({ key: this.draftKey, values });
+      sessionStorage[DRAFT] = JSON.stringify([...new FormData(this.form)]);
     } catch {}
   }
 
   restoreDraft() {
     try {
-      const { key, values } = JSON.parse(sessionStorage.draft);
-      const controls = this.controls();
-      if (key !== this.draftKey || values.length !== controls.length) return;
-      controls.forEach((it, at) => {
-        it[it.type === "textarea" ? "value" : "checked"] = values[at];
-        if (values[at] && it.closest(".remark")) it.closest(".remark").open = true;
-      });
+      const saved = JSON.parse(sessionStorage[DRAFT]);
+      for (const control of this.form.querySelectorAll(".question :is(input, textarea):not(.reported *)")) {
+        const values = saved.filter(([name]) => name === control.name).map(([, value]) => value);
+        if (control.matches("[type=radio], [type=checkbox]")) control.checked = values.includes(control.value);
+        else control.value = values[0] ?? "";
+        if (values[0] && control.closest(".remark")) control.closest(".remark").open = true;
+      }
     } catch {}
   }
 }

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from crowdpilot import sdk
-from crowdpilot.control.links import ANONYMOUS
 from crowdpilot.loop import asks, crowd, entry
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.site import HELD_BY_WORKER, Serving, WorkSite, closed_door
@@ -22,6 +21,8 @@ from crowdpilot.web.work.tickets import Ticket
 
 FORMS_PER_WORKER_MINUTE = 6000
 NEWCOMERS_PER_ADDRESS_MINUTE = 600
+#: How long a worker is kept waiting before they are told that nothing is left.
+WAIT_SECONDS = 180
 
 _FIRST_QUESTIONS = (
     sa.select(questions.c.key)
@@ -39,6 +40,7 @@ SentForm = tuple[Mapping[str, str], str]
 class _NextPage:
     arrival: sdk.Arrival
     finished: sdk.Submission | None = None
+    waiting_since: float | None = None
 
 
 class Reception:
@@ -70,9 +72,9 @@ class Reception:
         worker = signing.verify(self._secret, "person", query.get("me", cookie))
         if "me" in query and not worker:
             return screens.refusal("bad_link", 400)
-        if door.admits == "invited" and (worker or ANONYMOUS).startswith(ANONYMOUS):
+        worker = worker or entry.ANONYMOUS + secrets.token_hex(6)
+        if entry.is_uninvited(runtime, worker):
             return screens.refusal("needs_invitation", 403)
-        worker = worker or ANONYMOUS + secrets.token_hex(6)
         screen = self._greet(sdk.Arrival(worker=worker))
         screen.cookie = signing.sign(self._secret, "person", worker)
         return screen
@@ -91,6 +93,8 @@ class Reception:
             return self._go_through_preview(ticket)
         if not self._forms.allows(ticket.arrival.worker):
             return self.refuse("too_fast", 429)
+        if ticket.step == "wait":
+            return _NextPage(ticket.arrival, waiting_since=float(ticket.turn))
         if ticket.step == "page":
             return self._hand_in(ticket.arrival, ticket.turn, form)
         return self._enter(ticket.arrival, ticket, form, address) or _NextPage(ticket.arrival)
@@ -109,7 +113,9 @@ class Reception:
             if not (
                 is_ready and (arrival.place or view.rows(HELD_BY_WORKER, worker=member.number))
             ):
-                if reason := closed_door(view) or _objection(view, member):
+                reason = closed_door(view) or _objection(view, member)
+                # A completion code must match a worker in the export, whom pressing Start enrols.
+                if reason and (stored or not screens.runtime.lineup.adapter.send_off("")):
                     return screens.finish(arrival, reason)
                 return screens.welcome(Ticket(arrival, "welcome"), consent=needs_consent)
         return self._serve([_NextPage(arrival)])[0]
@@ -165,8 +171,17 @@ class Reception:
 
     def _show(self, wish: _NextPage, served: Serving) -> Screen:
         screens = Screens(served.campaign, served.runtime, served.member, self._read_progress)
+        saved, now = wish.finished is not None, self._engine.wall()
+        since = wish.waiting_since or now
+        # The pages that are out will bring follow-ups, or come back.
+        if (
+            served.page is sdk.NoPage.NOTHING_LEFT
+            and _may_get_work(served)
+            and now < since + WAIT_SECONDS
+        ):
+            return screens.wait(Ticket(wish.arrival, "wait", str(since)), saved=saved)
         if isinstance(served.page, sdk.NoPage):
-            return screens.finish(wish.arrival, served.page, saved=wish.finished is not None)
+            return screens.finish(wish.arrival, served.page, saved=saved)
         return screens.page(Ticket(wish.arrival, "page", served.place), served.page.questions)
 
     def _go_through_preview(self, ticket: Ticket) -> Screen:
@@ -201,3 +216,7 @@ def _objection(view: View, member: crowd.Member) -> sdk.NoPage | None:
         return sdk.NoPage.EXCLUDED
     cap = view.campaign.responses_per_worker
     return sdk.NoPage.LIMIT_REACHED if cap and member.seen >= cap else None
+
+
+def _may_get_work(served: Serving) -> bool:
+    return served.campaign.pending > 0 and served.member.seen < served.questions

@@ -124,6 +124,9 @@ class Screens:
             progress=self._progress() if may_return else None,
         )
 
+    def wait(self, ticket: Ticket, *, saved: bool) -> Screen:
+        return self._render("wait", ticket, saved=saved)
+
     def refusal(self, phrase: str, status: int, detail: str = "") -> Screen:
         screen = self._render("refusal", None, phrase=phrase, detail=detail)
         screen.status = status

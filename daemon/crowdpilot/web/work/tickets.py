@@ -12,8 +12,9 @@ class Ticket:
     #: None in a preview.
     arrival: sdk.Arrival | None
     #: The form that carries it.
-    step: Literal["welcome", "quiz", "page"]
+    step: Literal["welcome", "quiz", "page", "wait"]
     #: Which page, or which attempt at the quiz, so that sending a form twice counts once.
+    #: For a wait, when it began.
     turn: str = ""
 
     def sign(self, secret: str) -> str:

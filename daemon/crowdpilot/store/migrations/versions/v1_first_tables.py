@@ -370,6 +370,7 @@ def _create_tables() -> None:
         sa.Column("closed", sa.String(), nullable=True),
         sa.Column("answer", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("gold", sa.String(), nullable=True),
+        sa.Column("gold_edit", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
             ["stage_id"],
             ["stage.id"],

@@ -1,5 +1,5 @@
 import { campaignApi } from "./api.js";
-import { doubtfulTab, flaggedTab } from "./cases.js";
+import { doubtfulTab, flaggedTab, reviewedTab } from "./cases.js";
 import { accuracyChart } from "./chart.js";
 import { editLimits, endCampaign, invite } from "./dialogs.js";
 import { spotCheckCard } from "./spot-check.js";
@@ -12,7 +12,7 @@ export function campaignPage(name) {
   const api = campaignApi(name);
   const [heading, notices, figures, chart, panel] = ["heading", "notices", "figures", "plot", "panel"].map((it) => h(`.${it}`));
   const spotCheck = spotCheckCard(api);
-  const tabs = { Workers: workersTab(api), Doubtful: doubtfulTab(api), Flagged: flaggedTab(api) };
+  const tabs = { Workers: workersTab(api), Doubtful: doubtfulTab(api), Flagged: flaggedTab(api), "Set by you": reviewedTab(api) };
   let overview, open, readAt;
 
   const select = (label) => {
@@ -93,7 +93,8 @@ function accuracy({ status, target_accuracy }) {
     h("p.quiet", target_accuracy ? `The target is ${percent(target_accuracy, 0)}` : "Of the answers so far"));
 }
 
-function spending({ budget_cents: budget, spent_cents: spent, reserved_cents: reserved, response_cap: cap, responses, pending }) {
+function spending({ budget_cents: budget, spent_cents: spent, reserved_cents: reserved, response_cap: cap, responses: all, imported, pending }) {
+  const responses = all - imported;
   if (budget != null) {
     return figure("Spent", [money(spent), h("small", ` of ${money(budget)}`)], meter(spent / budget, reserved / budget),
       h("p.quiet", `${money(reserved)} reserved, ${money(budget - spent - reserved)} left`));

@@ -5,6 +5,7 @@ const AT_FIRST = 10;
 
 export const doubtfulTab = (api) => casesTab(api, "doubtful", "No answer is in doubt.");
 export const flaggedTab = (api) => casesTab(api, "flagged", "Nobody has flagged or commented on anything.");
+export const reviewedTab = (api) => casesTab(api, "reviewed", "You have set no answer yet.");
 
 function casesTab(api, part, whenEmpty) {
   const list = h(""), footer = h("");

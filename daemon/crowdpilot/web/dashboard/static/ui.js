@@ -25,13 +25,18 @@ function fill(node, classes, parts) {
   return node;
 }
 
-// Redraws only when `data` has changed, which keeps focus, selections and playing media.
+// Redraws only when `data` has changed, which keeps selections and playing media.
 const drawnFrom = new WeakMap();
 export function draw(place, data, build) {
   const key = JSON.stringify(data);
   if (drawnFrom.get(place) === key) return;
   drawnFrom.set(place, key);
+  const focused = place.contains(document.activeElement) && document.activeElement;
   place.replaceChildren(...h("", build(data)).childNodes);
+  if (!focused) return;
+  const nameOf = (node) => node.dataset.about ?? node.textContent, controls = [...place.querySelectorAll("button, a")];
+  const same = focused.isConnected ? focused : controls.find((it) => nameOf(it) === nameOf(focused));
+  (same ?? controls[0])?.focus({ preventScroll: true });
 }
 
 export const count = (number) => number.toLocaleString("en");
@@ -56,15 +61,17 @@ export function showTrouble(message) {
 // A button whose action may fail. The page is refreshed after it.
 export function button(selector, label, action, attributes = {}) {
   return h(`button${selector}`, label, { type: "button", ...attributes }, {
-    onclick: async ({ currentTarget }) => {
-      currentTarget.disabled = true;
+    onclick: async ({ currentTarget, detail }) => {
+      // The second half of a double click would land on whatever has taken this button's place.
+      if (detail > 1 || currentTarget.ariaBusy === "true") return;
+      currentTarget.ariaBusy = "true";
       try {
         await action();
         dispatchEvent(new Event("refresh"));
       } catch (error) {
         ask({ title: "That did not work", body: h("p", error.message) });
       } finally {
-        currentTarget.disabled = false;
+        currentTarget.ariaBusy = "false";
       }
     },
   });

@@ -24,10 +24,11 @@ export function workersTab(api) {
   };
   const header = ([key, label]) => h("th", { "aria-sort": order[0] === key && (order[1] > 0 ? "ascending" : "descending") },
     h("button.plain", label, { onclick: () => sortBy(key) }));
+  const about = ({ worker }, verb) => ({ "data-about": worker, "aria-label": `${verb} ${worker}` });
   const row = (it) => h(it.excluded ? "tr.excluded" : "tr", columns().map(([, , cell]) => h("td", cell(it))),
     h("td", it.excluded
-      ? button(".plain", "Readmit", () => api.send("PUT", "exclusions", { worker: it.worker, excluded: false }))
-      : button(".plain", "Exclude", () => exclude(api, it.worker))));
+      ? button(".plain", "Readmit", () => api.send("PUT", "exclusions", { worker: it.worker, excluded: false }), about(it, "Readmit"))
+      : button(".plain", "Exclude", () => exclude(api, it.worker), about(it, "Exclude"))));
 
   function show() {
     draw(node, [workers.toSorted(compare).slice(0, shown), workers.length, order], ([rows]) => rows.length
