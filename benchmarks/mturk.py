@@ -15,7 +15,7 @@ import numpy as np
 from moto import mock_aws
 
 from crowdpilot import sdk
-from crowdpilot.api.offline import scratch_workspace
+from crowdpilot.api.replaying import scratch_workspace
 from crowdpilot.campaign.draft import draft_from
 from crowdpilot.store.keys import question_key
 from crowdpilot_adapters.mturk.sandbox.crowd import Crowd

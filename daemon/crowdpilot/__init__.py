@@ -4,20 +4,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crowdpilot.api.campaign import Campaign
-    from crowdpilot.api.offline import aggregate, replay
+    from crowdpilot.api.replaying import replay
     from crowdpilot.api.workspace import Workspace
+    from crowdpilot.offline.aggregate import aggregate
+    from crowdpilot.offline.compare import compare
     from crowdpilot.sdk import InputError
     from crowdpilot.web.server import Server
 
-__all__ = ["Campaign", "InputError", "Server", "Workspace", "aggregate", "replay"]
+__all__ = ["Campaign", "InputError", "Server", "Workspace", "aggregate", "compare", "replay"]
 
 _HOMES = {
     "Campaign": "api.campaign",
     "InputError": "sdk",
     "Server": "web.server",
     "Workspace": "api.workspace",
-    "aggregate": "api.offline",
-    "replay": "api.offline",
+    "aggregate": "offline.aggregate",
+    "compare": "offline.compare",
+    "replay": "api.replaying",
 }
 
 

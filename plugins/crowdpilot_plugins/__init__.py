@@ -2,6 +2,48 @@
 
 from crowdpilot.sdk import Entry, hookimpl
 
+_KINDS = [
+    ("choice", "choice:Choice", "Pick one of a list of options."),
+    ("multi-label", "multi_label:MultiLabel", "Tick all the options that apply."),
+    ("number", "number:Number", "Estimate a quantity."),
+    ("rating", "rating:Rating", "Pick a point on an ordered scale."),
+    ("pairwise", "pairwise:Pairwise", "Say which of two things is better."),
+    ("text", "text:Text", "Type a short answer."),
+    ("transcript", "text:Transcript", "Transcribe or translate."),
+    ("forecast", "forecast:Forecast", "Pick an option, and predict what others will pick."),
+]
+_AGGREGATORS = [
+    ("auto", "auto:Auto", "Blends several models, by the responses alone."),
+    ("majority", "majority:Majority", "The option with the most votes."),
+    ("shares", "shares:Shares", "Vote shares, for questions of opinion."),
+    ("weighted-vote", "weighted_vote:WeightedVote", "Votes weighted by smoothed accuracies."),
+    ("one-coin", "one_coin:OneCoin", "Dawid-Skene with one accuracy for each worker."),
+    ("dawid-skene", "dawid_skene:DawidSkene", "A confusion matrix for each worker."),
+    ("glad", "glad:Glad", "Worker ability against item difficulty."),
+    ("mace", "mace:Mace", "Each worker either knows, or guesses by habit."),
+    ("bwa", "bwa:Bwa", "A Bayesian weighted average."),
+    ("ebcc", "ebcc:Ebcc", "Confusion matrices by hidden subtypes of each class."),
+    ("community-bcc", "community_bcc:CommunityBcc", "Confusion matrices shared in communities."),
+    ("welinder", "welinder:Welinder", "Workers as noisy classifiers of hidden traits."),
+    ("kos", "kos:Kos", "Karger, Oh and Shah's message passing."),
+    ("belief-propagation", "liu:BeliefPropagation", "Liu's messages, accuracy integrated out."),
+    ("mean-field", "liu:MeanField", "Liu's variational one-coin model."),
+    ("truth-serum", "forecasts:TruthSerum", "The answer whose backers forecast best."),
+    ("surprisingly-popular", "forecasts:SurprisinglyPopular", "The answer that beats forecasts."),
+    ("raykar", "features.raykar:Raykar", "Dawid-Skene with a classifier as its prior."),
+    ("kajino", "features.kajino:Kajino", "A classifier for each worker, tied to a shared one."),
+    ("dekel-shamir", "features.dekel_shamir:DekelShamir", "An SVM that resists bad workers."),
+    ("label-model", "labels:LabelModel", "Each option by workers' hit and false-alarm rates."),
+    ("label-majority", "labels:LabelMajority", "The options that most workers ticked."),
+    ("weighted-mean", "numbers:WeightedMean", "Numbers corrected for bias, weighted by noise."),
+    ("mean", "numbers:Mean", "The plain mean of numbers or ratings."),
+    ("ordinal", "ordinal:Ordinal", "Ratings, allowing for how each worker uses the scale."),
+    ("bradley-terry", "bradley_terry:BradleyTerry", "A strength for each thing compared."),
+    ("chinese-restaurant", "short_text:ChineseRestaurant", "Short answers with shared mistakes."),
+    ("commonest", "short_text:Commonest", "The text that most workers gave."),
+    ("consensus", "consensus:Consensus", "A text built from workers' aligned words."),
+]
+
 
 def _entry(name: str, target: str, summary: str) -> Entry:
     return Entry(name, summary, f"{__name__}.{target}")
@@ -9,23 +51,13 @@ def _entry(name: str, target: str, summary: str) -> Entry:
 
 @hookimpl
 def register_question_kinds() -> list[Entry]:
-    return [_entry("choice", "questions.choice:Choice", "Pick one of a list of options.")]
+    return [_entry(name, f"questions.{target}", summary) for name, target, summary in _KINDS]
 
 
 @hookimpl
 def register_aggregators() -> list[Entry]:
     return [
-        _entry("majority", "aggregators.majority:Majority", "The option with the most votes."),
-        _entry(
-            "weighted-vote",
-            "aggregators.weighted_vote:WeightedVote",
-            "Votes weighted by each worker's learned accuracy.",
-        ),
-        _entry(
-            "dawid-skene",
-            "aggregators.dawid_skene:DawidSkene",
-            "A smoothed confusion matrix for each worker.",
-        ),
+        _entry(name, f"aggregators.{target}", summary) for name, target, summary in _AGGREGATORS
     ]
 
 

@@ -49,7 +49,7 @@ def test_the_reports_agree_with_the_export(project, paid):
         seconds = worker["seconds_per_question"] * worker["responses"]
         assert worker["hourly_cents"] == pytest.approx(worker["paid_cents"] / seconds * 3600, abs=1)
     assert list(csv.DictReader(io.StringIO(api.get("export?table=ledger").text))) == files.ledger
-    assert len(zipfile.ZipFile(io.BytesIO(api.get("export").content)).namelist()) == 6
+    assert len(zipfile.ZipFile(io.BytesIO(api.get("export").content)).namelist()) == 8
 
 
 def test_a_spot_check_is_blind_and_measures_the_answers_as_they_were(project, paid):

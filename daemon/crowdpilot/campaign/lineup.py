@@ -41,6 +41,11 @@ class Lineup:
     def check(self) -> None:
         """Build every plugin now, so that a wrong name or option fails before any spending."""
         _ = self.templates, self.aggregators, self.controller, self.router, self.policy
+        for name, template in self.templates.items():
+            if objection := self.aggregators[name].objection(template.kind):
+                raise sdk.InputError(
+                    f"{template.place}: its aggregator does not suit it: {objection}."
+                )
         if self.abilities.walk_in and self.offer.reward_cents:
             raise sdk.InputError(
                 f"{self.source}, [market]: this market cannot pay its workers. Remove 'reward'."
@@ -123,7 +128,8 @@ class Lineup:
     @property
     def columns(self) -> list[str]:
         """The columns that every item must have."""
-        return [*self.shown, *self.adapter.columns]
+        read = (column for name in self.kinds for column in self.aggregators[name].columns)
+        return [*self.shown, *self.adapter.columns, *read]
 
     @cached_property
     def media_folder(self) -> Path:

@@ -18,6 +18,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from crowdpilot.api.workspace import Check
+    from crowdpilot.offline.compare import Score
     from crowdpilot.reports.audit import Audit
     from crowdpilot.reports.explain import DecisionStep, Story, VoteStep
     from crowdpilot.reports.status import Status
@@ -191,6 +192,31 @@ def show_comparison(summaries: Mapping[str, Summary]) -> None:
     show_table(
         ["On the simulated crowd", "Votes an item", "Spent", "Expected", "True accuracy"], rows
     )
+
+
+@contextmanager
+def waiting() -> Iterator[Callable[[str], None]]:
+    with Console(stderr=True).status("Reading") as spinner:
+        yield lambda doing: spinner.update(Text(printable(doing)))
+
+
+def show_scores(scores: Sequence[Score]) -> None:
+    error_name = scores[0].error_name if scores else None
+    rows = [
+        [
+            each.method,
+            *(["" if each.error is None else f"{each.error:.4g}"] if error_name else []),
+            percent(each.accuracy),
+            percent(each.expected_accuracy),
+            f"{each.calibration_error:.3f}",
+            f"{each.seconds:.2f}",
+        ]
+        for each in scores
+    ]
+    own = [error_name.capitalize()] if error_name else []
+    show_table(["Method", *own, "Accuracy", "Expected", "Calibration error", "Seconds"], rows)
+    if scores:
+        say(f"Scored on {scores[0].scored:,} answers.")
 
 
 def show_stories(stories: Sequence[Story]) -> None:

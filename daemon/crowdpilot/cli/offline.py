@@ -1,5 +1,7 @@
 """Commands that leave the stored campaigns alone."""
 
+import tomllib
+from dataclasses import asdict
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -8,11 +10,22 @@ import typer
 
 import crowdpilot
 from crowdpilot.cli import display
-from crowdpilot.cli.arguments import Out, Responses
+from crowdpilot.cli.arguments import AsJson, Out, Responses
 
 app = typer.Typer()
 
 Plugin = Annotated[str | None, typer.Option(metavar="NAME", help="See `crowdpilot plugins`.")]
+
+
+Options = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="An option of the method or kind.")
+]
+Items = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="The items, for features or predictions.")
+]
+Field = Annotated[
+    str | None, typer.Option(metavar="FIELD", help="In MTurk batch results, the field to use.")
+]
 
 
 class MarketKind(StrEnum):
@@ -25,7 +38,7 @@ def demo(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Keep the results here.")] = None,
 ) -> None:
     """Run a whole campaign on a simulated crowd, beside five fixed votes."""
-    from crowdpilot.api.offline import scratch_workspace
+    from crowdpilot.api.replaying import scratch_workspace
     from crowdpilot.campaign.draft import draft_from
     from crowdpilot.campaign.spec import read_document
     from crowdpilot.starter import write_starter
@@ -58,19 +71,85 @@ def demo(
 def aggregate(
     responses: Responses,
     method: Plugin = None,
-    answer: Annotated[
-        str | None, typer.Option(metavar="FIELD", help="In MTurk batch results, the field to use.")
+    kind: Plugin = None,
+    option: Options = None,
+    items: Items = None,
+    gold: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Known answers: item and label.")
     ] = None,
+    earlier_workers: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A workers.csv to start skills from.")
+    ] = None,
+    subjective: Annotated[
+        bool, typer.Option("--subjective", help="Keep disagreement: weigh all workers alike.")
+    ] = False,
+    answer: Field = None,
     out: Out = Path("out"),
 ) -> None:
     """Turn a file of responses into answers, with no campaign."""
-    results = crowdpilot.aggregate(responses, method=method, answer=answer, out=out)
+    results = crowdpilot.aggregate(
+        responses,
+        method=method,
+        kind=kind,
+        options=_read_options(option),
+        items=items,
+        gold=gold,
+        earlier_workers=earlier_workers,
+        subjective=subjective,
+        answer=answer,
+        out=out,
+    )
     counted = sum(worker.responses for worker in results.workers)
     display.say(
         f"{len(results.answers):,} answers from {counted:,} responses by "
         f"{len(results.workers):,} workers. "
         f"Expected accuracy {display.percent(results.expected_accuracy)}. The results are in {out}."
     )
+
+
+@app.command()
+def compare(
+    responses: Responses,
+    truth: Annotated[Path, typer.Option(metavar="FILE", help="Item and label.")],
+    method: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only these. Repeat it.")
+    ] = None,
+    kind: Plugin = None,
+    option: Options = None,
+    items: Items = None,
+    gold: Annotated[
+        float, typer.Option(metavar="SHARE", help="Tell them this much of the truth.")
+    ] = 0,
+    noise: Annotated[
+        float, typer.Option(metavar="SHARE", help="Make this many responses random.")
+    ] = 0,
+    votes: Annotated[
+        int | None, typer.Option(metavar="N", help="Keep N responses an item.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0)] = 0,
+    answer: Field = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score every method that applies: accuracy, calibration and time."""
+    with display.waiting() as watch:
+        scores = crowdpilot.compare(
+            responses,
+            truth,
+            kind=kind or "choice",
+            methods=method or (),
+            options=_read_options(option),
+            items=items,
+            gold=gold,
+            noise=noise,
+            votes=votes,
+            seed=seed,
+            answer=answer,
+            watch=watch,
+        )
+    if as_json:
+        display.show_json([asdict(each) for each in scores])
+    else:
+        display.show_scores(scores)
 
 
 @app.command()
@@ -103,3 +182,17 @@ def replay(
         )
     display.show_summary(summary, out)
     raise typer.Exit(0 if summary.succeeded else 1)
+
+
+def _read_options(given: list[str] | None) -> dict[str, object]:
+    """A value is TOML, as in a campaign file, or else plain text."""
+    options: dict[str, object] = {}
+    for each in given or ():
+        key, equals, text = each.partition("=")
+        if not equals:
+            raise crowdpilot.InputError(f"--option {each!r} has no value. Write it like KEY=VALUE.")
+        try:
+            options[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except (ValueError, RecursionError):
+            options[key.strip()] = text.strip()
+    return options

@@ -52,7 +52,7 @@ def start(engine: Engine, campaign_id: int, size: int) -> None:
     if not 1 <= size <= MOST_SAMPLED:
         raise sdk.InputError(f"A spot check takes from 1 to {MOST_SAMPLED:,} questions.")
     with engine.view(campaign_id) as view:
-        answers = read_answers(view, engine.runtime(view))
+        answers, _ = read_answers(view, engine.runtime(view))
         confidence = {
             n: it.confidence for n, it in answers.items() if it.confidence and not it.gold
         }

@@ -88,7 +88,9 @@ def chosen(asks: Sequence[Any], numbers: Sequence[int]) -> list[Any]:
 def page_question(
     key: str, item: str, template: str, kind: sdk.QuestionKind, cells: sdk.Cells
 ) -> sdk.PageQuestion:
-    shown = {column: cells.get(column, "") for column in kind.show}
+    shown = {
+        column: cells.get(column, "") for column in kind.show if column not in kind.form_columns
+    }
     return sdk.PageQuestion(key, item, template, shown, kind.form(cells), kind.media)
 
 

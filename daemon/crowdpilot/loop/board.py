@@ -6,7 +6,7 @@ Questions and responses are only ever added, so catching up reads just the new r
 import io
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -176,7 +176,9 @@ class Board:
             rows=np.searchsorted(numbers, self.responses_by_question.group_of.values[found]),
             workers=self._worker.values[found],
             labels=self._label.values[found],
-            classes=tuple(topic.classes),
+            # Not copied, as free text has a class for nearly every response.
+            classes=topic.classes,
+            kind=self._lineup.template(topic.name).kind,
             worker_count=len(self.workers),
             gold=gold if (gold >= 0).any() else None,
             read_cells=lambda: read_cells(numbers),
@@ -187,7 +189,7 @@ class Board:
             beliefs = topic.model.infer(evidence)
             if not np.all((beliefs.confidence >= 0) & (beliefs.confidence <= 1)):
                 raise ValueError("every confidence must be from 0 to 1")
-            beliefs = _with_gold(beliefs, evidence)
+            beliefs = beliefs.with_gold(evidence)
             self._confidence.values[evidence.questions] = beliefs.confidence
         return beliefs
 
@@ -253,17 +255,6 @@ class Board:
             topic.model = self._lineup.aggregators[topic.name].model(parameters)
         topic.parameters, topic.fitted_to = parameters, fitted_to
         self._confidence.values[self.topic_of.values == self.topics.index(topic)] = np.nan
-
-
-def _with_gold(beliefs: sdk.Beliefs, evidence: sdk.Evidence) -> sdk.Beliefs:
-    """The requester's answers stand, whether or not the aggregator heeds them."""
-    if evidence.gold is None:
-        return beliefs
-    known, answers = evidence.gold >= 0, list(beliefs.answers)
-    for row in np.flatnonzero(known).tolist():
-        answers[row] = evidence.classes[evidence.gold[row]]
-    confidence = np.where(known, 1.0, beliefs.confidence)
-    return replace(beliefs, answers=answers, confidence=confidence, tied=beliefs.tied & ~known)
 
 
 def stored_fit_sizes(view: View) -> dict[str, int]:

@@ -10,14 +10,9 @@ import pydantic_core
 import sqlalchemy as sa
 
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.reports.results import (
-    QUESTIONS,
-    Results,
-    as_cell,
-    as_share,
-    question_name,
-    write_answers,
-)
+from crowdpilot.reports import findings
+from crowdpilot.reports.findings import Results, as_cell, as_share
+from crowdpilot.reports.results import QUESTIONS, question_name
 from crowdpilot.reports.review import REMARKS
 from crowdpilot.reports.workers import Worker, read_workers
 from crowdpilot.sdk.tables import write_table
@@ -25,7 +20,7 @@ from crowdpilot.store.tables import ledger, responses
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, View
 
 FILES = (
-    "answers.csv",
+    *findings.FILES,
     "responses.csv",
     "uncounted.csv",
     "workers.csv",
@@ -57,7 +52,7 @@ _LEDGER = (
 
 
 def export(view: View, runtime: Runtime, results: Results, folder: Path) -> None:
-    write_answers(results, folder)
+    findings.write_findings(results, folder)
     names = {
         row.number: (row.key, question_name(row.template, row.label))
         for row in view.execute(QUESTIONS)

@@ -10,7 +10,8 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.loop import asks
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.reports.results import QUESTIONS, Answer, answers_to, fitted_board
+from crowdpilot.reports.findings import Answer
+from crowdpilot.reports.results import QUESTIONS, conclude, fitted_board
 from crowdpilot.store import bulk
 from crowdpilot.store.tables import HAS_GOLD, OBJECTED_TO, questions, remarks, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, View
@@ -85,7 +86,7 @@ def reviewed(view: View, runtime: Runtime, most: int) -> list[Case]:
 
 def _cases(view: View, runtime: Runtime, numbers: list[int]) -> list[Case]:
     rows = {row.number: row for row in view.rows_among(_SOME, numbers)}
-    answers = answers_to(runtime, np.array(numbers, np.int64), rows.values())
+    answers, _ = conclude(runtime, rows)
     asked = asks.build_questions(view, runtime, [rows[number].question_key for number in answers])
     comments: defaultdict[int, list[Comment]] = defaultdict(list)
     for number, *said in view.rows_among(_SOME_REMARKS, numbers):

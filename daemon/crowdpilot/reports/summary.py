@@ -11,7 +11,7 @@ from crowdpilot import sdk
 from crowdpilot.loop.conclude import PILOT_COMPLETE
 from crowdpilot.loop.decide import goal_of
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.reports.results import Results, as_cell
+from crowdpilot.reports.findings import Results, as_cell
 from crowdpilot.reports.status import Status, read_status
 from crowdpilot.store.tables import State, responses
 from crowdpilot.store.view import THIS_STAGE, View

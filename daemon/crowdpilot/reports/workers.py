@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.reports.results import WorkerRow
+from crowdpilot.reports.findings import WorkerRow
 from crowdpilot.store import keys
 from crowdpilot.store.tables import ledger, submissions, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, View

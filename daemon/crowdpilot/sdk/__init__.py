@@ -51,7 +51,7 @@ from crowdpilot.sdk.messages import (
     Withdraw,
 )
 from crowdpilot.sdk.policies import Outlook, Plan, Policy, PostingRecord
-from crowdpilot.sdk.questions import Form, Medium, QuestionKind, is_url
+from crowdpilot.sdk.questions import NONE_OF_THESE, SEPARATOR, Form, Medium, QuestionKind, is_url
 from crowdpilot.sdk.recordings import (
     DEFAULT_TEMPLATE,
     RecordedResponse,
@@ -78,6 +78,8 @@ from crowdpilot.sdk.values import (
 
 __all__ = [
     "DEFAULT_TEMPLATE",
+    "NONE_OF_THESE",
+    "SEPARATOR",
     "Abilities",
     "Adapter",
     "Aggregator",

@@ -6,15 +6,16 @@ update only the questions that changed, in any process.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from crowdpilot.sdk.hooks import Plugin
+from crowdpilot.sdk.questions import QuestionKind
 from crowdpilot.sdk.values import BoolArray, Cells, FloatArray, IntArray
 
 #: Numeric arrays by name: all that is needed to rebuild a model.
@@ -41,6 +42,13 @@ class Evidence:
     gold: IntArray | None = None
     #: Reads each question's item, for features and machine priors.
     read_cells: Callable[[], Sequence[Cells]] | None = None
+    kind: QuestionKind | None = None
+    #: For each worker, responses from earlier work to count as right (column 0) and as wrong.
+    track_record: FloatArray | None = None
+
+    @cached_property
+    def cells(self) -> Sequence[Cells]:
+        return self.read_cells() if self.read_cells else [{}] * len(self.questions)
 
     @cached_property
     def response_counts(self) -> IntArray:
@@ -64,19 +72,42 @@ class Beliefs:
     tied: BoolArray
     #: The chance of each class, where answers are classes.
     probabilities: FloatArray | None = None
+    #: The questions whose answer stands even with no response, from their items' own cells.
+    informed: BoolArray | None = None
+
+    def with_gold(self, evidence: Evidence) -> Self:
+        """The requester's answers stand, whether or not the model heeds them."""
+        if evidence.gold is None:
+            return self
+        known, answers = evidence.gold >= 0, list(self.answers)
+        for row in np.flatnonzero(known).tolist():
+            answers[row] = evidence.classes[evidence.gold[row]]
+        confidence, chances = np.where(known, 1.0, self.confidence), self.probabilities
+        if chances is not None:
+            certain = evidence.gold[:, None] == np.arange(chances.shape[1])
+            chances = np.where(known[:, None], certain, chances)
+        tied = self.tied & ~known
+        return replace(
+            self, answers=answers, confidence=confidence, tied=tied, probabilities=chances
+        )
 
     @classmethod
     def from_probabilities(cls, probabilities: FloatArray, evidence: Evidence) -> Self:
         """Answer with the likeliest class. A tie goes to a draw fixed by the question's number."""
-        confidence = probabilities.max(axis=1, initial=0.0)
+        if not evidence.classes:
+            nothing = np.zeros(len(evidence.questions))
+            return cls(answers=[None] * len(nothing), confidence=nothing, tied=nothing > 0)
+        labels = probabilities.argmax(axis=1)
+        confidence = probabilities[np.arange(len(labels)), labels]
         leaders = probabilities >= confidence[:, None] - _TIE_TOLERANCE
-        leader_counts = leaders.sum(axis=1)
-        draws = (evidence.questions * 2654435761 >> 16) % leader_counts
-        labels = (leaders.cumsum(axis=1) <= draws[:, None]).sum(axis=1)
+        leader_counts = np.einsum("qk->q", leaders, dtype=np.int64)
+        tied = leader_counts > 1
+        draws = (evidence.questions[tied] * 2654435761 >> 16) % leader_counts[tied]
+        labels[tied] = (leaders[tied].cumsum(axis=1) <= draws[:, None]).sum(axis=1)
         return cls(
-            answers=[evidence.classes[label] for label in labels.tolist()],
+            answers=list(map(evidence.classes.__getitem__, labels.tolist())),
             confidence=confidence,
-            tied=leader_counts > 1,
+            tied=tied,
             probabilities=probabilities,
         )
 
@@ -98,8 +129,28 @@ class Model(ABC):
         """
         return None
 
+    def spam_chance(self, workers: IntArray) -> FloatArray | None:
+        """The chance that each worker's responses say next to nothing, if it is known."""
+        return None
+
+    def tables(self, evidence: Evidence) -> Mapping[str, Sequence[Mapping[str, JsonValue]]]:
+        """Further results to export, such as a ranking: rows by the name of their file."""
+        return {}
+
 
 class Aggregator(Plugin):
+    #: The kind of question that a bare table of responses is taken to answer.
+    usual_kind: ClassVar[str] = "choice"
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns of the items that it reads, beside those that are shown."""
+        return ()
+
+    def objection(self, kind: QuestionKind) -> str | None:
+        """Why it cannot serve this question, as in "it needs exactly two options"."""
+        return None
+
     @abstractmethod
     def fit(
         self, evidence: Evidence, last: Parameters | None, rng: np.random.Generator

@@ -2,14 +2,22 @@
 
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from operator import itemgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from crowdpilot.sdk.batches import BATCH_COLUMNS, batch_rows
 from crowdpilot.sdk.errors import InputError
 from crowdpilot.sdk.tables import Table, as_name, read_table
+from crowdpilot.sdk.values import IntArray
 
 #: The template of a campaign's only question, and of rows that name none.
 DEFAULT_TEMPLATE = "answer"
@@ -24,6 +32,90 @@ class RecordedResponse(NamedTuple):
     label: str
 
 
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values, and each row's position among them."""
+
+    names: Sequence[Any]
+    codes: IntArray
+
+    def renamed(self, names: Sequence[str]) -> Self:
+        """With a new name for each old one. Those that are now equal become one."""
+        positions = {name: at for at, name in enumerate(sorted(set(names)))}
+        moved = np.fromiter(map(positions.__getitem__, names), np.int64, len(names))
+        return replace(self, names=list(positions), codes=moved[self.codes])
+
+    def values(self, rows: IntArray) -> list[Any]:
+        return list(map(self.names.__getitem__, self.codes[rows].tolist()))
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Rows of responses as they were given, repeats and empty labels included."""
+
+    source: str
+    items: Coded
+    templates: Coded
+    workers: Coded
+    labels: Coded
+    #: Where each row is in its file.
+    lines: Sequence[int]
+
+    def first_responses(self, *, keep_empty: bool = False) -> IntArray:
+        """The rows of each worker's first response to each question, sorted by question.
+
+        Within a question, the order does not depend on that of the rows.
+        """
+        rows = np.arange(len(self.labels.codes))
+        if "" in self.labels.names and not keep_empty:
+            rows = rows[self.labels.codes != self.labels.names.index("")]
+        if not len(rows):
+            raise InputError(f"{self.source}: every label is empty. Fill in the 'label' column.")
+        size = len(self.workers.names)
+        keys = (self.templates.codes * len(self.items.names) + self.items.codes)[rows]
+        # Each question starts from another worker, so that none is always the first to answer.
+        keys = keys * size + (self.workers.codes[rows] + (keys * 2654435761 >> 8)) % size
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+        firsts: IntArray = rows[order[np.concatenate([[True], keys[1:] != keys[:-1]])]]
+        return firsts
+
+    def with_usual_spellings(self) -> Self:
+        """Labels that `fold_label` equates are one label, spelt the commonest way."""
+        names = self.labels.names
+        folded, counts = list(map(fold_label, names)), np.bincount(self.labels.codes)
+        usual = {folded[at]: names[at] for at in np.argsort(counts, kind="stable").tolist()}
+        if len(usual) == len(names):
+            return self
+        return replace(self, labels=self.labels.renamed([usual[each] for each in folded]))
+
+
+def read_recording(
+    path: Path, template: str = DEFAULT_TEMPLATE, answer: str | None = None
+) -> Recording:
+    """A `question` column may name the template. In MTurk's results, `answer` is the field."""
+    # A large file repeats few names, so each is stored and cleaned once.
+    seen: list[defaultdict[str, int]] = [defaultdict(count().__next__) for _ in range(4)]
+    items, templates, workers, labels = seen
+    lines, codes = array("q"), array("i")
+    for line, (item, named, worker, label) in _response_rows(path, answer):
+        lines.append(line)
+        codes.extend((items[item], templates[named], workers[worker], labels[label]))
+    columns = []
+    for what, names, column in zip(
+        ("item", "question", "worker", "label"),
+        seen,
+        np.asarray(codes).reshape(-1, 4).T,
+        strict=True,
+    ):
+        cleaned = [as_name(name) or (template if what == "question" else "") for name in names]
+        for at, name in enumerate(cleaned) if what in ("item", "worker") else ():
+            if not 0 < len(name) <= MAX_KEY_CHARACTERS:
+                check_key(name, what, path, lines[int(np.argmax(column == at))])
+        columns.append(Coded(cleaned, column).renamed(cleaned))
+    return Recording(str(path), columns[0], columns[1], columns[2], columns[3], lines)
+
+
 def read_responses(
     path: Path,
     template: str = DEFAULT_TEMPLATE,
@@ -31,39 +123,49 @@ def read_responses(
     keep_skips: bool = False,
     answer: str | None = None,
 ) -> list[RecordedResponse]:
-    """Read each worker's first response to each question. An empty label is a skip.
-
-    An optional `question` column names the template. Labels that `fold_label` equates are one
-    label, spelt the commonest way. MTurk batch results are read too: `answer` picks their field.
-    """
-    responses: dict[tuple[str, str, str], RecordedResponse] = {}
-    for line, (item, named, worker, label) in _response_rows(path, answer):
-        check_key(item, "item", path, line)
-        check_key(worker, "worker", path, line)
-        key = item, named or template, worker
-        if (label or keep_skips) and not (key in responses and responses[key].label):
-            responses[key] = RecordedResponse(line, *key, label)
-    if not any(response.label for response in responses.values()):
-        raise InputError(f"{path}: every label is empty. Fill in the 'label' column.")
-    spellings = Counter(response.label for response in responses.values())
-    usual = {fold_label(label): label for label, _ in reversed(spellings.most_common())}
-    if len(usual) == len(spellings):
-        return list(responses.values())
-    return [each._replace(label=usual[fold_label(each.label)]) for each in responses.values()]
+    """Each worker's first response to each question, in order. An empty label is a skip."""
+    recording = read_recording(path, template, answer).with_usual_spellings()
+    rows = np.sort(recording.first_responses())
+    if keep_skips:
+        rows = np.union1d(rows, recording.first_responses(keep_empty=True))
+    columns = recording.items, recording.templates, recording.workers, recording.labels
+    found: dict[tuple[str, str, str], RecordedResponse] = {}
+    for row, item, named, worker, label in zip(
+        rows.tolist(), *(each.values(rows) for each in columns), strict=True
+    ):
+        found[item, named, worker] = RecordedResponse(
+            recording.lines[row], item, named, worker, label
+        )
+    return list(found.values())
 
 
-def read_truth(path: Path, template: str = DEFAULT_TEMPLATE) -> dict[tuple[str, str], str]:
+def read_truth(
+    path: Path, template: str = DEFAULT_TEMPLATE, *, keep_empty: bool = False
+) -> dict[tuple[str, str], str]:
     """Read true labels by (item, template). They may cover only some items."""
     truth: dict[tuple[str, str], str] = {}
-    for line, (item, named, label) in _named_rows(
-        read_table(path, ["item", "label"], ["question"]), "label"
-    ):
+    for line, cells in _named_rows(read_item_table(path, ["label"]), "label"):
+        item, named, label = map(as_name, cells)
         check_key(item, "item", path, line)
-        if label and truth.setdefault((item, named or template), label) != label:
+        if (label or keep_empty) and truth.setdefault((item, named or template), label) != label:
             raise InputError(
                 f"{path}, line {line}: item {item!r} has two different labels. Keep one."
             )
     return truth
+
+
+def read_item_table(path: Path, columns: Sequence[str], others: Sequence[str] = ("task",)) -> Table:
+    """A table with an `item` column, which may go by one of the `others` names."""
+    try:
+        return read_table(path, ["item", *columns], ["question"])
+    except InputError:
+        for other in others:
+            with suppress(InputError):
+                table = read_table(path, [other, *columns], ["question"])
+                return replace(
+                    table, columns=["item" if it == other else it for it in table.columns]
+                )
+        raise
 
 
 def fold_label(label: str) -> str:
@@ -78,9 +180,9 @@ def check_key(key: str, what: str, path: Path, line: int) -> None:
         raise InputError(f"{path}, line {line}: the {what} is {problem}. Give it a short name.")
 
 
-def _response_rows(path: Path, answer: str | None) -> Iterable[tuple[int, list[str]]]:
+def _response_rows(path: Path, answer: str | None) -> Iterable[tuple[int, Sequence[str]]]:
     try:
-        table = read_table(path, ["item", "worker", "label"], ["question"])
+        table = read_item_table(path, ["worker", "label"])
     except InputError as not_plain:
         try:
             batch = read_table(path, BATCH_COLUMNS)
@@ -94,15 +196,10 @@ def _response_rows(path: Path, answer: str | None) -> Iterable[tuple[int, list[s
     return _named_rows(table, "worker", "label")
 
 
-def _named_rows(table: Table, *columns: str) -> Iterable[tuple[int, list[str]]]:
+def _named_rows(table: Table, *columns: str) -> Iterable[tuple[int, Sequence[str]]]:
     """Yield each row's item, question and `columns`."""
-    positions = [
-        table.columns.index(name) if name in table.columns else None
-        for name in ("item", "question", *columns)
-    ]
-    # A large file repeats few names, so each is cleaned and stored once.
-    names: dict[str, str] = {}
+    names = "item", "question", *columns
+    pick = itemgetter(*(table.columns.index(it) if it in table.columns else -1 for it in names))
     for line, cells in table.rows:
-        row = ["" if position is None else cells[position] for position in positions]
-        row = [names.get(cell) or names.setdefault(cell, as_name(cell)) for cell in row]
-        yield line, row
+        cells.append("")
+        yield line, pick(cells)

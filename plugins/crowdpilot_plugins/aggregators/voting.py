@@ -1,7 +1,7 @@
 """What the voting models share: summing each response's evidence into an honest belief."""
 
 from abc import abstractmethod
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from pydantic import Field
@@ -16,10 +16,16 @@ from crowdpilot.sdk import (
     IntArray,
     Model,
     Parameters,
+    QuestionKind,
 )
 
 
-class VotingAggregator(Aggregator):
+class CategoricalAggregator(Aggregator):
+    def objection(self, kind: QuestionKind) -> str | None:
+        return None if kind.is_categorical else "it needs a choice among options"
+
+
+class VotingAggregator(CategoricalAggregator):
     #: Votes on one question share its difficulty, so n of them count for
     #: n / (1 + correlation × (n - 1)) independent ones.
     correlation: float = Field(default=0.2, ge=0, le=1)
@@ -45,7 +51,8 @@ class VotingModel(Model):
     def infer(self, evidence: Evidence) -> Beliefs:
         classes, options = len(evidence.classes), self._options
         tempering = 1 + options.correlation * np.maximum(evidence.response_counts - 1, 0)
-        scores = self.log_prior(classes) + self.log_likelihood(evidence) / tempering[:, None]
+        # The prior is tempered too, so that tempering changes no answer.
+        scores = (self.log_prior(classes) + self.log_likelihood(evidence)) / tempering[:, None]
         probabilities = softmax(scores) * (1 - options.doubt) + options.doubt / classes
         return Beliefs.from_probabilities(with_gold(probabilities, evidence), evidence)
 
@@ -87,8 +94,13 @@ def coin_confusion(accuracy: float, classes: int) -> FloatArray:
 
 
 def softmax(scores: FloatArray) -> FloatArray:
-    weights: FloatArray = np.exp(scores - scores.max(axis=1, keepdims=True, initial=-np.inf))
-    return weights / (weights @ np.ones(weights.shape[1]))[:, None]
+    # Reducing along a short last axis is slow in numpy.
+    is_narrow = 0 < scores.shape[1] <= 8
+    top = reduce(np.maximum, scores.T) if is_narrow else scores.max(axis=1, initial=-np.inf)
+    weights: FloatArray = scores - top[:, None]
+    np.exp(weights, out=weights)
+    weights /= np.einsum("qk->q", weights)[:, None]
+    return weights
 
 
 def with_gold(probabilities: FloatArray, evidence: Evidence) -> FloatArray:

@@ -16,8 +16,8 @@ from crowdpilot.control import links
 from crowdpilot.control.spot_checks import SpotCheck
 from crowdpilot.loop.decide import goal_of
 from crowdpilot.reports.explain import Story
+from crowdpilot.reports.findings import Answer
 from crowdpilot.reports.progress import Milestone, read_history, share_complete
-from crowdpilot.reports.results import Answer
 from crowdpilot.reports.review import Case
 from crowdpilot.reports.status import Status, read_status
 from crowdpilot.reports.workers import Worker
@@ -29,7 +29,16 @@ from crowdpilot.web.work import exhibits
 router = api_router("Reading")
 
 Most = Annotated[int, Query(ge=1, le=1000)]
-Table = Literal["answers", "responses", "uncounted", "workers", "ledger", "comments"]
+Table = Literal[
+    "answers",
+    "responses",
+    "uncounted",
+    "workers",
+    "ledger",
+    "comments",
+    "distribution",
+    "agreement",
+]
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from crowdpilot_plugins.aggregators.dawid_skene import DawidSkene
 from crowdpilot_plugins.aggregators.majority import Majority
 from crowdpilot_plugins.aggregators.weighted_vote import WeightedVote
+from tests.aggregators.crowds import accuracy_of, fitted, simulated
 from tests.support import evidence_of
 
 every_aggregator = pytest.mark.parametrize(
@@ -29,25 +30,6 @@ ANAESTHETISTS = evidence_of(
     ],
     classes=4,
 )
-
-
-def fitted(aggregator, evidence):
-    return aggregator.model(aggregator.fit(evidence, None, np.random.default_rng(0)))
-
-
-def simulated(accuracies, questions, votes, seed=0, yes_share=0.5):
-    rng = np.random.default_rng(seed)
-    truth = (rng.random(questions) < yes_share).astype(int)
-    workers = rng.random((questions, len(accuracies))).argsort(axis=1)[:, :votes].ravel()
-    rows = np.repeat(np.arange(questions), votes)
-    labels = np.where(
-        rng.random(len(rows)) < np.array(accuracies)[workers], truth[rows], 1 - truth[rows]
-    )
-    return evidence_of(np.stack([rows, workers, labels], axis=1)), truth
-
-
-def accuracy_of(aggregator, evidence, truth):
-    return np.mean(np.array(fitted(aggregator, evidence).infer(evidence).answers) == truth)
 
 
 def unsmoothed(iterations):

@@ -1,4 +1,4 @@
-"""Working on recorded responses, with no campaign file and no money."""
+"""A campaign on recorded responses, with no campaign file and no money."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,32 +14,9 @@ from crowdpilot.api.campaign import Watcher
 from crowdpilot.api.workspace import Workspace
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.campaign.lineup import Lineup
-from crowdpilot.reports import aggregate as aggregation
 from crowdpilot.reports.export import FILES
-from crowdpilot.reports.results import Results
 from crowdpilot.reports.summary import Summary
 from crowdpilot.sdk.tables import check_destination
-
-
-def aggregate(
-    responses: str | PathLike[str],
-    *,
-    method: str | None = None,
-    options: Mapping[str, Any] | None = None,
-    answer: str | None = None,
-    out: str | PathLike[str] | None = None,
-    plugins: Iterable[object] = (),
-) -> Results:
-    """Answers and worker skills from a table of item, worker and label, or MTurk batch results."""
-    installed = host.Host(plugins)
-    method = method or installed.find(host.QUESTION, "choice", "aggregate").default_aggregator
-    aggregator = installed.build(host.AGGREGATOR, method, options or {}, "method")
-    if out is not None:
-        check_destination(Path(out), ["answers.csv", "workers.csv"], [Path(responses)])
-    results = aggregation.aggregate(aggregator, Path(responses), answer)
-    if out is not None:
-        aggregation.write_results(results, Path(out))
-    return results
 
 
 def replay(
@@ -60,16 +37,14 @@ def replay(
         raise sdk.InputError("The votes per item must be a number above zero.")
     recorded = sdk.read_responses(path, keep_skips=True)
     items: dict[str, sdk.Cells] = {each.item: {} for each in recorded}
-    questions = []
+    questions, choice = [], host.Host(plugins).find(host.QUESTION, "choice", "replay")
     for name in dict.fromkeys(each.template for each in recorded):
-        options = aggregation.classes_of(
-            path, [e for e in recorded if e.template == name and e.label]
-        )
-        if len(options) < 2:
+        labels = sorted({each.label for each in recorded if each.template == name and each.label})
+        if len(labels) < 2:
             raise sdk.InputError(
                 f"{path}: a replay needs at least two different labels. Check the 'label' column."
             )
-        questions.append({"name": name, "prompt": name, "show": [], "options": options})
+        questions.append({"name": name, "prompt": name, "show": [], **choice.options_for(labels)})
     votes = int(Decimal(str(votes_per_item)) * len(items) * len(questions))
     source = {"responses": str(path), "mode": market, **({"truth": str(truth)} if truth else {})}
     document = {
