@@ -15,10 +15,10 @@ import re
 import secrets
 import sqlite3
 import subprocess
-import sys
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.peers import ROOT, install
 from benchmarks.work_site.load import (
     HOST,
     Browser,
@@ -30,8 +30,6 @@ from benchmarks.work_site.load import (
     wait_for_port,
 )
 
-ROOT = Path(__file__).resolve().parents[2]
-VENV = ROOT / ".venv" / "peers" / "turkle"
 REQUIREMENTS = ("turkle==3.1.0", "gunicorn~=27.0")
 SERVER_OPTIONS = ("--workers=1", "--log-level=warning", "--no-control-socket")
 WARM_UP_SECONDS = 2
@@ -62,17 +60,6 @@ class TurkleClient:
         return form
 
 
-def install() -> Path:
-    """The peer's interpreter. The stamp is written last, so a broken install is made again."""
-    python, stamp = VENV / "bin" / "python", VENV / "installed.txt"
-    wanted = "\n".join(REQUIREMENTS)
-    if not (stamp.exists() and stamp.read_text() == wanted):
-        subprocess.run([sys.executable, "-m", "venv", "--clear", VENV], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *REQUIREMENTS], check=True)
-        stamp.write_text(wanted)
-    return python
-
-
 def check_saved(database: Path, load: Load) -> None:
     with closing(sqlite3.connect(database)) as connection:
         query = "SELECT count(*) FROM turkle_taskassignment WHERE completed AND answers LIKE ?"
@@ -84,7 +71,7 @@ def check_saved(database: Path, load: Load) -> None:
 
 def measure_turkle(folder: Path, items: int, clients: int, seconds: float) -> Load:
     """Sets Turkle up in `folder`, which must not hold an earlier run, and measures it."""
-    python, database = install(), folder.resolve() / "turkle.db"
+    python, database = install("turkle", REQUIREMENTS), folder.resolve() / "turkle.db"
     folder.mkdir(parents=True, exist_ok=True)
     environment = os.environ | {
         "DJANGO_SETTINGS_MODULE": "benchmarks.work_site.turkle_settings",
