@@ -13,7 +13,7 @@ _KINDS = [
     ("forecast", "forecast:Forecast", "Pick an option, and predict what others will pick."),
 ]
 _AGGREGATORS = [
-    ("auto", "auto:Auto", "Blends several models, by the responses alone."),
+    ("auto", "auto.aggregator:Auto", "Blends several models, by the responses alone."),
     ("majority", "majority:Majority", "The option with the most votes."),
     ("shares", "shares:Shares", "Vote shares, for questions of opinion."),
     ("weighted-vote", "weighted_vote:WeightedVote", "Votes weighted by smoothed accuracies."),

@@ -5,14 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crowdpilot_plugins.aggregators.auto.aggregator import Auto
 from crowdpilot_plugins.aggregators.dawid_skene import DawidSkene
 from crowdpilot_plugins.aggregators.majority import Majority
+from crowdpilot_plugins.aggregators.one_coin import OneCoin
 from crowdpilot_plugins.aggregators.weighted_vote import WeightedVote
 from tests.aggregators.crowds import accuracy_of, fitted, simulated
 from tests.support import evidence_of
 
 every_aggregator = pytest.mark.parametrize(
-    "aggregator", [Majority(), WeightedVote(), DawidSkene()], ids=lambda it: type(it).__name__
+    "aggregator",
+    [Auto(), Majority(), WeightedVote(), OneCoin(), DawidSkene()],
+    ids=lambda it: type(it).__name__,
 )
 
 # Dawid and Skene's 45 patients: three readings by the first observer, then one by each of four.
@@ -37,7 +41,11 @@ def unsmoothed(iterations):
         DawidSkene(smoothing=0, correlation=0, doubt=0, iterations=iterations, tolerance=0),
         ANAESTHETISTS,
     )
-    by_truth = model.parameters["prior"] * np.exp(model.log_likelihood(ANAESTHETISTS))
+    by_truth = np.tile(model.parameters["prior"], (45, 1))
+    for row, worker, label in zip(
+        *(getattr(ANAESTHETISTS, it) for it in ("rows", "workers", "labels")), strict=True
+    ):
+        by_truth[row] *= model.confusion(worker)[:, label]
     return model, np.log(by_truth.sum(axis=1)).sum()
 
 
@@ -83,7 +91,7 @@ def test_weighted_vote_is_bayes_rule_for_known_accuracies():
     assert beliefs.probabilities[0] == pytest.approx(joint / np.sum(joint))
 
 
-@pytest.mark.parametrize("aggregator", [WeightedVote(), DawidSkene()])
+@pytest.mark.parametrize("aggregator", [Auto(), WeightedVote(), OneCoin(), DawidSkene()])
 def test_learning_who_is_good_beats_counting_heads(aggregator):
     accuracies = [0.95] * 8 + [0.5] * 12
     evidence, truth = simulated(accuracies, 2000, 5)

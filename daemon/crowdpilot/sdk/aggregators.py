@@ -46,6 +46,21 @@ class Evidence:
     #: For each worker, responses from earlier work to count as right (column 0) and as wrong.
     track_record: FloatArray | None = None
 
+    def select(self, kept: BoolArray) -> Self:
+        """The evidence about some of the questions."""
+        if kept.all():
+            return self
+        own, rows = kept[self.rows], np.flatnonzero(kept)
+        return replace(
+            self,
+            questions=self.questions[kept],
+            rows=(np.cumsum(kept) - 1)[self.rows[own]],
+            workers=self.workers[own],
+            labels=self.labels[own],
+            gold=None if self.gold is None else self.gold[kept],
+            read_cells=lambda: [self.cells[row] for row in rows.tolist()],
+        )
+
     @cached_property
     def cells(self) -> Sequence[Cells]:
         return self.read_cells() if self.read_cells else [{}] * len(self.questions)
@@ -127,10 +142,6 @@ class Model(ABC):
 
         With no `worker`, for whoever comes next.
         """
-        return None
-
-    def spam_chance(self, workers: IntArray) -> FloatArray | None:
-        """The chance that each worker's responses say next to nothing, if it is known."""
         return None
 
     def tables(self, evidence: Evidence) -> Mapping[str, Sequence[Mapping[str, JsonValue]]]:

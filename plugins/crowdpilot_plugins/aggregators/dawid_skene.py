@@ -4,6 +4,7 @@ Only the columns of a confusion matrix that its worker has used are stored, so m
 the responses, not workers × classes².
 """
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,15 +12,15 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from crowdpilot.sdk import Evidence, FloatArray, IntArray, Model, Parameters
+from crowdpilot_plugins.aggregators.votes import Votes
 from crowdpilot_plugins.aggregators.voting import (
     VotingAggregator,
     VotingModel,
     cross_checked,
-    incidence,
-    softmax,
-    with_gold,
+    vote_weight,
+    weighted_votes,
 )
-from crowdpilot_plugins.aggregators.weighted_vote import WeightedVote
+from crowdpilot_plugins.aggregators.weighted_vote import smoothed_accuracy
 
 _TINY = 1e-300
 
@@ -28,73 +29,99 @@ class DawidSkene(VotingAggregator):
     #: Each row of a worker's matrix starts with this many imagined responses. Zero is the paper.
     smoothing: float = Field(default=10, ge=0)
     iterations: int = Field(default=50, ge=1)
-    #: Stop once beliefs move by less than this on average.
-    tolerance: float = Field(default=1e-4, ge=0)
+    #: Stop once workers' expected right responses move by less than this share of all.
+    tolerance: float = Field(default=1e-3, ge=0)
 
     def fit(
         self, evidence: Evidence, last: Parameters | None, rng: np.random.Generator
     ) -> Parameters:
-        classes, size = len(evidence.classes), evidence.worker_count + 1
-        coin = WeightedVote(correlation=0, doubt=0)
-        one_accuracy = coin.fit(evidence, last, rng)
-        if self.smoothing:
-            beliefs = np.asarray(coin.model(one_accuracy).infer(evidence).probabilities)
-        else:
-            beliefs = evidence.vote_counts / np.maximum(evidence.response_counts, 1)[:, None]
-
-        used, column_of = np.unique(
-            evidence.workers * classes + evidence.labels, return_inverse=True
-        )
-        votes = incidence(evidence.rows, column_of, (len(evidence.questions), len(used)))
-        owners = incidence(used // classes, np.arange(len(used)), (size, len(used)))
-        checked = cross_checked(evidence).astype(np.float64)
-        parameters: dict[str, NDArray[Any]] = {**one_accuracy, "used": used}
+        votes = Votes(evidence.select(cross_checked(evidence)), evidence.worker_count)
+        beliefs: Iterable[FloatArray] = (block.shares() for block in votes.blocks)
+        right, own_label = np.zeros(len(votes.codes)), (votes.labels, np.arange(len(votes.codes)))
         for _ in range(self.iterations):
-            parameters["counts"] = votes.T @ (beliefs * checked[:, None])
-            parameters["totals"] = owners @ parameters["counts"]
-            shares = checked @ beliefs + self.smoothing + _TINY
-            parameters["prior"] = shares / shares.sum()
-            model = ConfusionModel(self, parameters)
-            scores = model.log_prior(classes) + votes @ model.log_columns(used)
-            before, beliefs = beliefs, with_gold(softmax(scores), evidence)
-            if np.abs(beliefs - before).sum() <= self.tolerance * checked.sum():
+            counts, shares = _count(votes, beliefs)
+            before, right = right, counts[own_label]
+            totals = np.array([votes.sum_by_worker(row) for row in counts]).reshape(
+                -1, votes.worker_rows
+            )
+            shares += self.smoothing + _TINY
+            parameters: dict[str, NDArray[Any]] = {
+                "accuracy": smoothed_accuracy(
+                    votes.sum_by_worker(right), totals.sum(axis=0), evidence, self.smoothing or 1
+                ),
+                "used": votes.codes,
+                "counts": counts,
+                "totals": totals,
+                "prior": shares / shares.sum(),
+            }
+            if np.abs(right - before).sum() <= self.tolerance * votes.size:
                 break
+            beliefs = ConfusionModel(self, parameters).beliefs(votes)
         return parameters
 
     def model(self, parameters: Parameters) -> Model:
         return ConfusionModel(self, parameters)
 
 
+def _count(votes: Votes, beliefs: Iterable[FloatArray]) -> tuple[FloatArray, FloatArray]:
+    """Expected responses by true class and column, and expected questions by class."""
+    counts, shares = np.zeros((votes.classes, len(votes.codes))), np.zeros(votes.classes)
+    for block, each in zip(votes.blocks, beliefs, strict=True):
+        for row, of_class in zip(counts[1:], each[1:], strict=True):
+            row += block.count_by_column(of_class)
+        shares += each.sum(axis=1)
+    # What is left over is the first class's, which halves the work when there are two.
+    counts[:1] = np.maximum(votes.uses - counts.sum(axis=0), 0)
+    return counts, shares
+
+
 class ConfusionModel(VotingModel):
     def __init__(self, options: DawidSkene, parameters: Parameters) -> None:
         super().__init__(options, parameters)
         self._smoothing = options.smoothing
-        self._classes = int(parameters["classes"])
+        self._classes = len(parameters["prior"])
 
     def log_prior(self, classes: int) -> FloatArray:
-        return np.log(self.parameters["prior"])
+        return np.log(self.parameters["prior"]) if classes == self._classes else np.zeros(classes)
 
     def log_likelihood(self, evidence: Evidence) -> FloatArray:
-        codes = self.rows_of(evidence.workers) * self._classes + evidence.labels
-        used, column_of = np.unique(codes, return_inverse=True)
-        votes = incidence(evidence.rows, column_of, (len(evidence.questions), len(used)))
-        return np.asarray(votes @ self.log_columns(used))
+        if len(evidence.classes) != self._classes:
+            weights = vote_weight(self.skill(evidence.workers), len(evidence.classes))
+            return weighted_votes(evidence, weights)
+        scores = self._relative_scores(Votes(evidence, len(self.accuracy) - 1))
+        return np.concatenate([np.empty((self._classes, 0)), *scores], axis=1).T
 
-    def log_columns(self, codes: IntArray) -> FloatArray:
-        """For each code (worker × classes + label), the log chance of that label by truth."""
-        workers, labels = np.divmod(codes, self._classes)
-        accuracy, stored = self.accuracy[workers, None], self.parameters["used"]
-        on_diagonal = labels[:, None] == np.arange(self._classes)
-        counts = self._smoothing * np.where(
-            on_diagonal, accuracy, (1 - accuracy) / max(self._classes - 1, 1)
-        )
-        at = np.searchsorted(stored, codes)
-        found = np.append(stored, -1)[at] == codes
-        counts[found] += self.parameters["counts"][at[found]]
-        totals = self.parameters["totals"][workers] + self._smoothing
-        columns: FloatArray = np.log(counts + _TINY) - np.log(totals + self._classes * _TINY)
-        return columns
+    def beliefs(self, votes: Votes) -> Iterator[FloatArray]:
+        prior = self.log_prior(self._classes)[:, None]
+        for block, scores in zip(votes.blocks, self._relative_scores(votes), strict=True):
+            scores += prior
+            yield block.beliefs(scores[None])[0]
 
     def confusion(self, worker: int | None = None) -> FloatArray:
         row = len(self.accuracy) - 1 if worker is None else self.rows_of(np.array(worker))
-        return np.exp(self.log_columns(row * self._classes + np.arange(self._classes))).T
+        return np.exp(self._log_columns(row * self._classes + np.arange(self._classes)))
+
+    def _relative_scores(self, votes: Votes) -> Iterator[FloatArray]:
+        """Log likelihoods as (class, question), less the first class's."""
+        columns = self._log_columns(votes.codes)
+        columns[1:] -= columns[:1]
+        for block in votes.blocks:
+            scores = np.zeros((self._classes, block.shape[0]))
+            scores[1:] = block.sum_by_question(columns[1:])
+            yield scores
+
+    def _log_columns(self, codes: IntArray) -> FloatArray:
+        """For each truth, and each code (worker × classes + label), the log chance of the label."""
+        workers, labels = np.divmod(codes, max(self._classes, 1))
+        accuracy, stored = self.accuracy[workers], self.parameters["used"]
+        at = np.searchsorted(stored, codes)
+        found = np.append(stored, -1)[at] == codes
+        at, wrong = at[found], (1 - accuracy) / max(self._classes - 1, 1)
+        # A class at a time, as with many of them one more array like this is too much.
+        columns = np.empty((self._classes, len(codes)))
+        for truth, row in enumerate(columns):
+            counts = self._smoothing * np.where(labels == truth, accuracy, wrong) + _TINY
+            counts[found] += self.parameters["counts"][truth, at]
+            totals = self.parameters["totals"][truth] + self._smoothing + self._classes * _TINY
+            row[:] = np.log(counts) - np.log(totals)[workers]
+        return columns

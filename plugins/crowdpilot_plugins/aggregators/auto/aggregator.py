@@ -1,0 +1,138 @@
+"""The default for choices: a blend of models, since no one model wins on every crowd.
+
+One is simple enough for a vote or two an item (`knowing`). The others are free to differ from it
+where the responses allow (`subtypes`). Where they disagree, the blend is unsure, as it should be.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BeforeValidator, Field
+
+from crowdpilot.sdk import Evidence, FloatArray, Model, Parameters
+from crowdpilot_plugins.aggregators.auto import calibration, predictions, subtypes
+from crowdpilot_plugins.aggregators.auto.blend import Blend
+from crowdpilot_plugins.aggregators.auto.knowing import fit_knowing
+from crowdpilot_plugins.aggregators.auto.predictions import Machine
+from crowdpilot_plugins.aggregators.votes import Votes
+from crowdpilot_plugins.aggregators.voting import (
+    CategoricalAggregator,
+    cross_checked,
+)
+from crowdpilot_plugins.aggregators.weighted_vote import WeightedVote
+
+#: Passes over the responses for each model. A large set, whose every pass teaches more, gets fewer.
+_PASSES, _LEAST_PASSES = np.array([60, 20, 30]), np.array([12, 4, 6])
+_FULL_EFFORT_UP_TO = 130_000
+#: Free tables are kept only while workers × classes² is under this.
+_MOST_TABLE_CELLS, _MOST_TABLE_CLASSES = 1_500_000, 12
+
+
+class Auto(CategoricalAggregator):
+    predictions: Annotated[
+        tuple[Machine, ...],
+        BeforeValidator(lambda it: it if isinstance(it, list | tuple) else [it]),
+    ] = ()
+    #: Scales how many responses it takes to tell a worker from the crowd.
+    smoothing: float = Field(default=1, gt=0, le=1000)
+    #: In the free models, n votes count for n / (1 + correlation × (n - 1)) independent ones.
+    correlation: float = Field(default=0.1, ge=0, le=1)
+    #: The share of questions on which a crowd that never agreed would share a mistake.
+    doubt: float = Field(default=0.06, ge=0, lt=1)
+
+    @property
+    def columns(self) -> Sequence[str]:
+        return [
+            it
+            for each in self.predictions
+            for it in ([each] if isinstance(each, str) else each.values())
+        ]
+
+    def fit(
+        self, evidence: Evidence, last: Parameters | None, rng: np.random.Generator
+    ) -> Parameters:
+        if len(evidence.classes) < 2:
+            return WeightedVote().fit(evidence, last, rng)
+        disagreement = calibration.disagreement(evidence)
+        parameters = self._fit_workers(evidence) | {
+            "workers": np.array(evidence.worker_count),
+            # Workers who are barely known are fitted to the very votes that they are judged on.
+            "heat": np.array(1 + disagreement * calibration.strangeness(evidence) / 2),
+            "doubt": np.array(self.doubt * (disagreement + 0.1) / 1.1),
+        }
+        if self.predictions:
+            parameters |= self._weigh_machines(self._blend(parameters), evidence)
+        if evidence.gold is not None:
+            trials, truth, weights = calibration.gold_trials(evidence)
+            chances = self._blend(parameters).chances(trials)[0]
+            heat, doubt = calibration.fit_to_gold(
+                chances, truth, weights, float(parameters["doubt"])
+            )
+            parameters |= {"gold_heat": np.array(heat), "doubt": np.array(doubt)}
+        return parameters
+
+    def model(self, parameters: Parameters) -> Model:
+        return (
+            self._blend(parameters) if "ability" in parameters else WeightedVote().model(parameters)
+        )
+
+    def _blend(self, parameters: Parameters) -> Blend:
+        return Blend(parameters, self.correlation, self.predictions)
+
+    def _fit_workers(self, evidence: Evidence) -> dict[str, NDArray[Any]]:
+        classes, shares = len(evidence.classes), _class_shares(evidence)
+        crowd = self._with_machines(evidence)
+        votes = Votes(crowd.select(cross_checked(crowd)), newcomer=crowd.worker_count)
+        effort = _FULL_EFFORT_UP_TO / max(votes.size + classes * len(evidence.questions), 1)
+        passes = np.clip(_PASSES * effort, _LEAST_PASSES, _PASSES).astype(int).tolist()
+        knowing = fit_knowing(votes, shares, evidence.track_record, self.smoothing, passes[0])
+        free = []
+        if classes <= _MOST_TABLE_CLASSES and votes.worker_rows * classes**2 <= _MOST_TABLE_CELLS:
+            free.append(subtypes.refine(knowing, votes, self.smoothing, passes[1]))
+            # Starting from nothing takes more responses per cell than several classes leave.
+            if classes == 2 and votes.size:
+                free.append(subtypes.fit_afresh(votes, self.smoothing, passes[2]))
+        return vars(knowing) | {
+            "tables": np.array([each.table for each in free]),
+            "table_priors": np.array([each.prior for each in free]),
+        }
+
+    def _with_machines(self, evidence: Evidence) -> Evidence:
+        """Each as one more worker, against whom even a lone vote can be checked."""
+        if not self.predictions:
+            return evidence
+        scores = predictions.read_scores(self.predictions, evidence)
+        machines, rows = np.nonzero((scores.max(axis=2) > 1e-9) & (evidence.response_counts > 0))
+        return replace(
+            evidence,
+            rows=np.concatenate([evidence.rows, rows]),
+            workers=np.concatenate([evidence.workers, evidence.worker_count + machines]),
+            labels=np.concatenate([evidence.labels, scores[machines, rows].argmax(axis=1)]),
+            worker_count=evidence.worker_count + len(scores),
+        )
+
+    def _weigh_machines(self, crowd: Blend, evidence: Evidence) -> dict[str, NDArray[Any]]:
+        tested = evidence.select(cross_checked(evidence) | (evidence.response_counts > 0))
+        scores, shares = predictions.read_scores(self.predictions, tested), crowd.shares
+        likelihood = (
+            np.asarray(crowd.infer(tested).with_gold(tested).probabilities) + 1e-6
+        ) / shares
+        weights, offsets = predictions.fit_weights(scores, likelihood, shares)
+        tests = np.count_nonzero(scores.any(axis=(0, 2)))
+        return {
+            "machine_weights": weights,
+            "machine_offsets": offsets,
+            "machine_tests": np.array(tests),
+        }
+
+
+def _class_shares(evidence: Evidence) -> FloatArray:
+    """Each question counts once, however many votes it drew."""
+    classes = len(evidence.classes)
+    weights = (1 / np.maximum(evidence.response_counts, 1))[evidence.rows]
+    counts = np.bincount(evidence.labels, weights, classes) + 2
+    shares: FloatArray = counts / counts.sum()
+    return shares
