@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from tests import servers
 from tests.support import Project
+from tests.web.people import Person
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -72,6 +73,12 @@ def open_browser(request):
 @pytest.fixture
 def browser(open_browser):
     return open_browser()
+
+
+@pytest.fixture
+def person(open_browser, request):
+    folder = request.config.getoption("--screenshots")
+    return lambda link, **screen: Person(open_browser(**screen), link, folder and Path(folder))
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

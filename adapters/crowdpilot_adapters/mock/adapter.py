@@ -10,6 +10,7 @@ from pydantic import Field
 from crowdpilot import sdk
 from crowdpilot_adapters.mock.crowd import CrowdOptions
 from crowdpilot_adapters.mock.faults import Faults, FaultyMarket
+from crowdpilot_adapters.mock.widgets import WIDGETS
 
 
 class Mock(sdk.Adapter, CrowdOptions):
@@ -46,15 +47,15 @@ class Mock(sdk.Adapter, CrowdOptions):
                 f"[market] truth: no question is called {name!r}. {sdk.suggest(name, templates)}"
             )
         for name, kind in templates.items():
-            if not kind.form(next(iter(items.values()))).options:
+            if (widget := kind.form(next(iter(items.values()))).widget) not in ("choice", *WIDGETS):
                 raise sdk.InputError(
-                    f"The mock crowd can only answer questions with options, and {name!r} has none."
+                    f"The mock crowd cannot fill in a {widget!r} widget, which {name!r} has."
                 )
             column = self.truth_column(name)
             for key, cells in items.items() if column else ():
                 try:
                     if text := cells[column].strip():
-                        kind.parse(text, cells)
+                        kind.parse_answer(text, cells)
                 except sdk.InvalidResponseError as error:
                     raise sdk.InputError(f"Item {key!r}, column {column!r}: {error}") from None
 

@@ -5,15 +5,15 @@ import struct
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 
 from crowdpilot import sdk
+from crowdpilot_adapters.mock.widgets import WIDGETS, Attempt, as_submitted
+from crowdpilot_adapters.simulation.desk import Asked, BriefForm, in_brief
 
 Share = Annotated[float, Field(ge=0, le=1)]
-#: A question's key, item, template and options.
-Asked: TypeAlias = tuple[str, str, str, Sequence[str]]
 
 #: Skills are Beta distributed with this concentration.
 _SKILL_SPREAD = 12
@@ -30,7 +30,7 @@ class CrowdOptions(BaseModel):
     skill: Annotated[float, Field(gt=0, le=1)] = 0.9
     #: The mean of a question's difficulty d, the chance that it reduces a worker to guessing.
     difficulty: Annotated[float, Field(ge=0, lt=1)] = 0.15
-    #: Half of them guess, and half always pick the same option.
+    #: Half of them guess, and half always give the same answer.
     spammers: Share = 0.1
     #: The shares of pages that are abandoned, or finished after the time allowed.
     drop_outs: Annotated[float, Field(ge=0, le=0.9)] = 0.02
@@ -84,17 +84,38 @@ class Crowd:
         ]
         items = self._context.read_items({item for item, _ in wanted}) if wanted else {}
         return {
-            (item, template): str(kinds[template].parse(text, items[item]))
+            (item, template): _as_shown(kinds[template], text, items[item])
             for item, template in wanted
             if (text := items[item].get(self.options.truth_column(template), "").strip())
         }
 
-    def hidden(self, item: str, template: str, options: Sequence[str]) -> tuple[str, float]:
+    def invented_truth(self, questions: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
+        kinds = self._context.templates
+        known = [each for each in questions if each[1] in kinds]
+        # Where the options are fixed, one item's form serves for all, and the rest go unread.
+        sample = {
+            name: item
+            for item, name in known
+            if kinds[name].classes and not kinds[name].form_columns
+        }
+        sources = {(sample.get(name, item), name) for item, name in known}
+        items = self._context.read_items({item for item, _ in sources})
+        forms = {(item, name): in_brief(kinds[name].form(items[item])) for item, name in sources}
+        return {
+            (item, name): self._hidden(item, name, forms[sample.get(name, item), name])[0]
+            for item, name in known
+        }
+
+    def _hidden(self, item: str, template: str, form: BriefForm) -> tuple[str, float]:
         """A question's invented truth, and its difficulty: most are easy and a few hopeless."""
         digest = hashlib.blake2b(f"{self.seed} {template} {item}".encode(), digest_size=8).digest()
         pick, draw = struct.unpack("<II", digest)
         mean = self.options.difficulty
-        return options[pick % len(options)], (draw / 2**32) ** (1 / mean - 1) if mean else 0.0
+        if isinstance(form, tuple):
+            truth = form[pick % len(form)]
+        else:
+            truth = WIDGETS[form.widget](form).invent(Random(pick))
+        return truth, (draw / 2**32) ** (1 / mean - 1) if mean else 0.0
 
     def answer(
         self,
@@ -104,20 +125,40 @@ class Crowd:
         rng: Random,
     ) -> dict[str, str | None]:
         answers: dict[str, str | None] = {}
-        for key, item, template, options in page:
-            invented, difficulty = self.hidden(item, template, options)
+        for key, item, template, form in page:
+            invented, difficulty = self._hidden(item, template, form)
             truth = given.get((item, template), invented)
-            if worker.habit == "repeats":
-                answers[key] = options[0]
-            elif rng.random() < self.options.skips:
+            if worker.habit != "repeats" and rng.random() < self.options.skips:
                 answers[key] = None
+            elif isinstance(form, sdk.Form):
+                answers[key] = self._fill_in(worker, key, form, truth, difficulty, rng)
+            elif worker.habit == "repeats":
+                answers[key] = form[0]
             elif worker.habit or rng.random() < difficulty:
-                answers[key] = rng.choice(options)
+                answers[key] = rng.choice(form)
             elif rng.random() < worker.skill:
                 answers[key] = truth
             else:
-                answers[key] = rng.choice([each for each in options if each != truth] or options)
+                answers[key] = rng.choice(self._mistakes(template, form, truth) or form)
         return answers
+
+    def _mistakes(self, template: str, options: Sequence[str], truth: str) -> list[str]:
+        kind = self._context.templates.get(template)
+        if kind and kind.scale == "ordinal" and truth in options:
+            # On a scale, an honest mistake is a near miss.
+            at = options.index(truth)
+            options = options[max(at - 1, 0) : at + 2]
+        return [each for each in options if each != truth]
+
+    def _fill_in(
+        self, worker: Worker, key: str, form: sdk.Form, truth: str, difficulty: float, rng: Random
+    ) -> str:
+        widget, own = WIDGETS[form.widget](form), Random(f"{self.seed} {worker.name}")
+        if worker.habit:
+            return widget.guess(own if worker.habit == "repeats" else rng)
+        skill = 0 if rng.random() < difficulty else worker.skill
+        shared = Random(f"{self.seed} {key}")
+        return widget.attempt(Attempt(truth, skill, difficulty, own.gauss(0, 1), rng, shared))
 
     def _invent(self, name: str, rng: Random) -> Worker:
         mean = self.options.skill
@@ -125,3 +166,12 @@ class Crowd:
         activity = max(self.options.activity * rng.expovariate(1), _LEAST_ACTIVITY)
         habit = rng.choice(["guesses", "repeats"]) if rng.random() < self.options.spammers else None
         return Worker(name, skill, activity, rng.lognormvariate(-1.5 if habit else 0, 0.4), habit)
+
+
+def _as_shown(kind: sdk.QuestionKind, truth: str, cells: sdk.Cells) -> str:
+    """A truth as a worker would give it. An option's words need not be what is stored for it."""
+    answer, options = kind.parse_answer(truth, cells), kind.form(cells).options
+    text = as_submitted(kind.describe(answer, cells))
+    if text in options:
+        return text
+    return next((each for each in options if kind.parse_answer(each, cells) == answer), text)

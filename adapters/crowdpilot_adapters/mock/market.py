@@ -7,8 +7,8 @@ from random import Random
 from pydantic import JsonValue
 
 from crowdpilot import sdk
-from crowdpilot_adapters.mock.crowd import Asked, Crowd, CrowdOptions, Worker
-from crowdpilot_adapters.simulation.desk import Desk, Listing
+from crowdpilot_adapters.mock.crowd import Crowd, CrowdOptions, Worker
+from crowdpilot_adapters.simulation.desk import Asked, Desk, Listing, as_asked
 from crowdpilot_adapters.simulation.market import BookedMarket
 
 ROUND_SECONDS = 300
@@ -88,15 +88,7 @@ class MockMarket(BookedMarket):
         return not _turns(desk) and self.crowd.workers.keys() <= spent.union(desk.totals.excluded)
 
     def truth(self, questions: Sequence[tuple[str, str]]) -> Mapping[tuple[str, str], JsonValue]:
-        kinds = self.context.templates
-        invented = {
-            (item, template): self.crowd.hidden(
-                item, template, [str(each) for each in kinds[template].classes]
-            )[0]
-            for item, template in questions
-            if template in kinds and kinds[template].classes
-        }
-        return invented | self.crowd.given_truth(questions)
+        return self.crowd.invented_truth(questions) | self.crowd.given_truth(questions)
 
     def _seat_arrivals(self, desk: Desk, turns: dict[str, Turn]) -> None:
         clock, excluded = desk.totals.clock, set(desk.totals.excluded)
@@ -144,7 +136,7 @@ class MockMarket(BookedMarket):
         page = site.next_page(visit)
         if isinstance(page, sdk.NoPage):
             return []
-        return [(each.key, each.item, each.template, each.form.options) for each in page.questions]
+        return as_asked(page.questions)
 
     def _work_on(
         self, turn: Turn, page: Sequence[Asked], given: Mapping[tuple[str, str], str]

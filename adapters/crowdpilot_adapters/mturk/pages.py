@@ -1,15 +1,13 @@
 """A page as an HTMLQuestion, and its answers as they come back.
 
 MTurk refuses four-byte characters, so everything sent is ASCII: text as character references,
-and form values percent-encoded.
+and form values percent-encoded. Controls are named as `sdk.join_fields` expects.
 """
 
 import html
 import re
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
-
-from pydantic import JsonValue
 
 from crowdpilot import sdk
 
@@ -27,8 +25,15 @@ p {{ white-space: pre-wrap; overflow-wrap: anywhere }}
 fieldset {{ border: 1px solid #bbb; border-radius: 6px; margin: 1em 0 }}
 legend {{ font-weight: 600 }}
 label {{ display: inline-block; padding: .4em 1.2em .4em 0; cursor: pointer }}
-img, video {{ max-width: 100% }}
-label:last-child {{ color: #595959 }}
+img, video, audio {{ max-width: 100% }}
+input, textarea {{ font: inherit; box-sizing: border-box }}
+[type=text], textarea {{ width: 100% }}
+[type=number] {{ width: 7em; margin-right: .3em }}
+.pair {{ display: flex; flex-wrap: wrap; gap: 0 1.5em }}
+.pair p {{ flex: 1 1 16em; min-width: 0 }}
+.pair p:first-child:nth-last-child(odd) {{ flex-basis: 100% }}
+.pair b {{ display: block }}
+fieldset > label:last-child {{ color: #595959 }}
 button {{ font: inherit; padding: .5em 2em }}
 </style></head>
 <body><form method="post">
@@ -45,13 +50,57 @@ if (id && id !== "ASSIGNMENT_ID_NOT_AVAILABLE") {{
   button.disabled = false;
   button.textContent = "Submit";
 }}
-</script></body></html>"""
+{checks}</script></body></html>"""
+#: For pages with more than choices. HTML cannot require an answer unless a box is ticked.
+_CHECKS = """form.noValidate = true;
+const all = (within, selector) => [...within.querySelectorAll(selector)];
+function objectTo(question) {
+  if (question.querySelector("[value='']:checked")) return false;
+  const boxes = all(question, "[value]:not([value=''])"), typed = all(question, "[name$=-typed]");
+  const say = (control, text) => control?.setCustomValidity(text);
+  for (const control of question.elements) say(control, "");
+  const total = typed.reduce((sum, it) => sum + Number(it.value), 0);
+  if (typed.length > 1 && Math.abs(total - 100) > 1) say(typed[0], "These must add up to 100.");
+  const blank = typed.find((it) => !it.value.trim() && !it.validity.badInput);
+  const unticked = boxes.some((it) => it.checked) ? null : boxes[0];
+  say(unticked ?? blank, "Please answer this question, or skip it.");
+  return [...question.elements].some((it) => !it.reportValidity());
+}
+form.addEventListener("submit", (event) => {
+  if (all(form, "fieldset").some(objectTo)) event.preventDefault();
+});
+form.addEventListener("input", ({ target }) => {
+  const question = target.closest("fieldset"), alone = "[value=''], [data-alone]";
+  for (const control of question.elements) {
+    control.setCustomValidity("");
+    if (control !== target && (target.matches(alone) || control.matches(alone))) {
+      control.checked = false;
+    }
+  }
+});
+form.addEventListener("keydown", (event) => {
+  const { target, key, isComposing } = event;
+  if (key !== "Enter" || isComposing || !target.matches("input[name$=-typed]")) return;
+  event.preventDefault();
+  const stops = all(form, "fieldset :is(input:not([value='']), textarea), button");
+  stops[stops.indexOf(target) + 1].focus();
+});
+form.addEventListener("formdata", ({ formData }) => {
+  for (const name of new Set(all(form, "[name$=-typed]").map((it) => it.name))) {
+    formData.set(name, formData.getAll(name).map(encodeURIComponent).join("|"));
+  }
+});
+"""
 
 
 def html_question(page: sdk.Page) -> str:
+    only_choices = all(each.form.widget == "choice" for each in page.questions)
     # Escaping ">" also keeps "]]>" out of the CDATA.
     body = _PAGE.format(
-        instructions=_text(page.instructions), questions="".join(map(question_html, page.questions))
+        instructions=_text(page.instructions),
+        questions="".join(map(question_html, page.questions)),
+        # An empty page is for measuring, so it is as large as any.
+        checks="" if page.questions and only_choices else _CHECKS,
     )
     return (
         f'<HTMLQuestion xmlns="{_SCHEMA}"><HTMLContent><![CDATA[{body}]]></HTMLContent>'
@@ -60,26 +109,61 @@ def html_question(page: sdk.Page) -> str:
 
 
 def question_html(question: sdk.PageQuestion) -> str:
-    form, name = question.form, question.key
-    if form.widget != "choice":
-        raise sdk.InputError(
-            f"The MTurk adapter cannot draw a {form.widget!r} question. Use a choice."
-        )
-    shown = "".join(_exhibit(question, column) for column in question.shown)
-    choices = "".join(
-        f'<label><input type="radio" name="{name}" value="{quote(value, safe="")}" required> '
-        f"{_text(label)}</label>"
-        for value, label in [*((option, option) for option in form.options), ("", "Skip")]
-    )
+    media = [question.media.get(column) for column in question.shown]
+    is_pair = len(media) > 1 and media[-1] == media[-2]
+    shown = "".join(_exhibit(question, column, is_pair) for column in question.shown)
+    if is_pair:
+        shown = f'<div class="pair">{shown}</div>'
     return (
-        f'<fieldset><legend dir="auto">{_text(form.prompt)}</legend>{shown}{choices}</fieldset>\n'
+        f'<fieldset><legend dir="auto">{_text(question.form.prompt)}</legend>'
+        f"{shown}{_controls(question.key, question.form)}</fieldset>\n"
     )
 
 
-def _exhibit(question: sdk.PageQuestion, column: str) -> str:
+def _controls(name: str, form: sdk.Form) -> str:
+    has_radios = form.widget in ("choice", "forecast")
+    box = f'type="radio" name="{name}" required' if has_radios else f'type="checkbox" name="{name}"'
+    boxes = "".join(_box(box, option, option) for option in form.options)
+    typed = f'name="{name}-typed" autocomplete="off"'
+    field = f'{typed} aria-label="{_text(form.prompt)}"'
+    text = f'{field} dir="auto"{_limits(maxlength=form.high)}'
+    match form.widget:
+        case "choice":
+            rest = ""
+        case "checkboxes":
+            rest = _box(f"{box} data-alone", sdk.NONE_OF_THESE, form.aside)
+        case "number":
+            limits = _limits(min=form.low, max=form.high)
+            rest = f'<input type="number" step="any" {field}{limits}> '
+        case "line":
+            rest = f'<input type="text" {text}>'
+        case "paragraph":
+            rest = f'<textarea rows="4" {text}></textarea>'
+        case "forecast":
+            share = f'<input type="number" step="any" min="0" max="100" {typed}>'
+            shares = "".join(f"<label>{_text(it)} {share}%</label>" for it in form.options)
+            rest = f'<p dir="auto">{_text(form.aside)}</p>{shares}'
+        case _:
+            raise sdk.InputError(
+                f"The MTurk adapter cannot draw a {form.widget!r} question. Add external = true "
+                "under [market], and a template under [site]."
+            )
+    return boxes + rest + _box(box, "", "Skip")
+
+
+def _box(attributes: str, value: str, label: str) -> str:
+    return f'<label><input {attributes} value="{quote(value, safe="")}"> {_text(label)}</label>'
+
+
+def _limits(**limits: float | None) -> str:
+    return "".join(f' {name}="{it:.15g}"' for name, it in limits.items() if it is not None)
+
+
+def _exhibit(question: sdk.PageQuestion, column: str, is_pair: bool) -> str:
     text, medium = question.shown[column], question.media.get(column)
+    is_labelled = is_pair or (len(question.shown) > 1 and not medium)
+    label = f"<b>{_text(column)}: </b>" if is_labelled else ""
     if not (medium and text.strip()):
-        label = f"<b>{_text(column)}:</b> " if len(question.shown) > 1 else ""
         return f'<p dir="auto">{label}{_text(text)}</p>'
     if not sdk.is_url(text):
         raise sdk.InputError(
@@ -88,7 +172,7 @@ def _exhibit(question: sdk.PageQuestion, column: str) -> str:
         )
     source = f'src="{_text(text.strip())}"'
     element = f"<img {source}>" if medium == "image" else f"<{medium} {source} controls></{medium}>"
-    return f"<p>{element}</p>"
+    return f"<p>{label}{element}</p>"
 
 
 def widest_question(
@@ -99,7 +183,7 @@ def widest_question(
     return sdk.PageQuestion("k" * 24, item, template, shown, kind.form(cells), kind.media)
 
 
-def read_answers(document: str) -> dict[str, JsonValue]:
+def read_answers(document: str) -> dict[str, str]:
     """Fields by name, from QuestionFormAnswers. A page that cannot be read is still paid."""
     try:
         found = ElementTree.fromstring(document).iterfind("{*}Answer")
@@ -109,7 +193,12 @@ def read_answers(document: str) -> dict[str, JsonValue]:
         each.findtext("{*}QuestionIdentifier", ""): each.findtext("{*}FreeText", "")
         for each in found
     }
-    return {name: unquote(value) for name, value in sdk.form_answers(fields).items()}
+    # MTurk has joined the controls of one name. A separator that was typed is still encoded.
+    return sdk.join_fields(
+        (name, unquote(value))
+        for name, joined in sdk.form_answers(fields).items()
+        for value in joined.split(sdk.SEPARATOR)
+    )
 
 
 def is_worker_id(name: str) -> bool:

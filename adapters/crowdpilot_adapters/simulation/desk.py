@@ -6,13 +6,26 @@ when two runners use it at once.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
-from pydantic import TypeAdapter
+from pydantic import Field, TypeAdapter
 
-from crowdpilot.sdk import Books, Closed, Submission
+from crowdpilot.sdk import Books, Closed, Form, PageQuestion, Submission
 
 _SCAN_ROWS = 100
+
+#: A form, or only its options if it is a choice, since the books hold very many of those.
+BriefForm: TypeAlias = Annotated[tuple[str, ...] | Form, Field(union_mode="left_to_right")]
+#: A question's key, item, template and form.
+Asked: TypeAlias = tuple[str, str, str, BriefForm]
+
+
+def in_brief(form: Form) -> BriefForm:
+    return form.options if form.widget == "choice" else form
+
+
+def as_asked(questions: Sequence[PageQuestion]) -> list[Asked]:
+    return [(each.key, each.item, each.template, in_brief(each.form)) for each in questions]
 
 
 @dataclass
@@ -24,8 +37,8 @@ class Listing:
     places: int
     place_cents: int
     work_seconds: float
-    #: Each question's key, item, template and options. Empty on a hosted market.
-    questions: list[tuple[str, str, str, tuple[str, ...]]]
+    #: Empty on a hosted market.
+    questions: list[Asked]
     #: Workers who are barred from its page, or have had a turn at it.
     barred: list[str]
     working: int = 0

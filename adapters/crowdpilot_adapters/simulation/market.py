@@ -13,6 +13,7 @@ from crowdpilot_adapters.simulation.desk import (
     Desk,
     JournalPage,
     Listing,
+    as_asked,
     journal_key,
     work_key,
 )
@@ -129,8 +130,7 @@ class BookedMarket(sdk.SimulatedMarket):
         cents = self._adapter.quote_place(post.offer, post.places)
         if refusal := self._commit(desk, cents * post.places):
             return refusal
-        asked = post.page.questions if post.page else ()
-        questions = [(each.key, each.item, each.template, each.form.options) for each in asked]
+        questions = as_asked(post.page.questions if post.page else ())
         number = desk.totals.listings
         desk.totals.listings += 1
         desk.touch(

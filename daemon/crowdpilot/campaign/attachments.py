@@ -1,7 +1,7 @@
 """The files that `[site]` names. They are stored with the campaign, like the file itself."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 from typing import TypedDict
 
@@ -62,7 +62,8 @@ def _check_template(lineup: Lineup, source: str, columns: Collection[str]) -> No
                 f"it has no field called {field!r}. Give each question the 'name' of its field. "
                 + (sdk.suggest(field, layout.fields) if layout.fields else "")
             )
-        _check_answers(lineup.kinds[question], layout.fields[field] or (), {}, f"field {field!r}")
+        values = layout.fields[field] or ()
+        _check_answers(lineup.kinds[question].parse, values, {}, f"field {field!r}")
 
 
 def _read_quiz(lineup: Lineup, path: Path) -> list[dict[str, str]]:
@@ -80,7 +81,7 @@ def _read_quiz(lineup: Lineup, path: Path) -> list[dict[str, str]]:
         if not any(cells[name] for name in lineup.kinds):
             raise sdk.InputError(f"{path}, line {line}: there is no right answer. Add it.")
         for name, kind in lineup.kinds.items():
-            _check_answers(kind, [cells[name]], cells, f"{path}, line {line}")
+            _check_answers(kind.parse_answer, [cells[name]], cells, f"{path}, line {line}")
         if len(rows) == MAX_QUIZ_ROWS:
             raise sdk.InputError(f"{path}: over {MAX_QUIZ_ROWS} rows. Keep the quiz short.")
         rows[f"line {line}"] = cells
@@ -89,10 +90,10 @@ def _read_quiz(lineup: Lineup, path: Path) -> list[dict[str, str]]:
 
 
 def _check_answers(
-    kind: sdk.QuestionKind, answers: Iterable[str], cells: sdk.Cells, place: str
+    parse: Callable[[str, sdk.Cells], object], answers: Iterable[str], cells: sdk.Cells, place: str
 ) -> None:
     for answer in filter(None, answers):
         try:
-            kind.parse(answer, cells)
+            parse(answer, cells)
         except sdk.InvalidResponseError as error:
             raise sdk.InputError(f"{place}: {error}") from None

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from crowdpilot import sdk
 
 #: The forms that the site can draw.
-WIDGETS = ("choice",)
+WIDGETS = ("choice", "checkboxes", "number", "line", "paragraph", "forecast")
 
 
 class _Table(BaseModel):
@@ -30,6 +30,14 @@ class Words(_Table):
     position: str = "Question {number} of {total}"
     page_progress: str = "{count} of {total} answered"
     your_answer: str = "Your answer:"
+    tick_all: str = "Tick all that apply."
+    number: str = "Give a number."
+    at_least: str = "At least {low}."
+    at_most: str = "At most {high}."
+    characters: str = "Up to {high} characters."
+    percentages: str = "The percentages must add up to 100."
+    total: str = "Total: {percent}%"
+    unanswered: str = "Please answer this question."
     skip: str = "Skip"
     remark: str = "Flag or comment"
     flag: str = "Something is wrong with this question"
@@ -37,6 +45,7 @@ class Words(_Table):
     submit: str = "Submit"
     stop: str = "Save and stop"
     keys: str = "Keys: 1-9 answer, S skip, F flag, P play, J next, K back, Enter submit"
+    typing_keys: str = "In a field: Enter (or Ctrl+Enter) next, Esc leave"
     image: str = "The image in question"
     media_failed: str = "This could not be loaded. Please flag it."
 

@@ -64,6 +64,7 @@ def _is_right(runtime: Runtime, question: sdk.PageQuestion, given: str) -> bool:
     cells = runtime.attachments["quiz"][int(question.item)]
     kind = runtime.lineup.kinds[question.template]
     try:
-        return kind.parse(given, cells) == kind.parse(cells[question.template], cells)
+        answer = kind.answer_in(kind.parse(given, cells))
+        return kind.is_right(answer, kind.parse_answer(cells[question.template], cells))
     except sdk.InvalidResponseError:
         return False

@@ -12,7 +12,7 @@ from crowdpilot.sdk.adapters import (
     Venue,
 )
 from crowdpilot.sdk.aggregators import Aggregator, Beliefs, Evidence, Model, Parameters
-from crowdpilot.sdk.batches import form_answers
+from crowdpilot.sdk.batches import form_answers, join_fields
 from crowdpilot.sdk.controllers import (
     Controller,
     Goal,
@@ -168,6 +168,7 @@ __all__ = [
     "hookimpl",
     "is_loopback",
     "is_url",
+    "join_fields",
     "read_responses",
     "read_truth",
     "suggest",

@@ -1,12 +1,36 @@
 """Answers as Mechanical Turk gives them: form fields, and the Requester site's batch results."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from crowdpilot.sdk.errors import InputError, suggest
+from crowdpilot.sdk.questions import SEPARATOR
 from crowdpilot.sdk.tables import Table, as_name
 
 BATCH_COLUMNS = ("HITId", "WorkerId", "AssignmentStatus")
+
+
+def join_fields(controls: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """One text for each field, from the names and values that a page's controls sent.
+
+    A question's boxes are named `KEY`, and the one with no value skips it. A control that is typed
+    in is sent even when untouched, so it is named `KEY-typed`, and a blank one leaves `KEY` out.
+    """
+    ticked: dict[str, list[str]] = {}
+    typed: dict[str, list[str]] = {}
+    for name, value in controls:
+        key = name.removesuffix("-typed")
+        # Browsers send a line break as two characters, but count it as one.
+        (ticked if key == name else typed).setdefault(key, []).append(value.replace("\r\n", "\n"))
+    fields = {key: SEPARATOR.join(each) if all(each) else "" for key, each in ticked.items()}
+    for key, texts in typed.items():
+        if fields.get(key) == "":
+            continue
+        if all(map(str.strip, texts)):
+            fields[key] = SEPARATOR.join([*ticked.get(key, ()), *texts])
+        else:
+            fields.pop(key, None)
+    return fields
 
 
 def form_answers(fields: Mapping[str, str]) -> dict[str, str]:
@@ -27,7 +51,7 @@ def _unpack(group: Mapping[str, object], prefix: str) -> Iterator[tuple[str, str
             )
         elif all(isinstance(each, bool) for each in value.values()):
             # Radio buttons and checkboxes come as a flag for each option.
-            yield prefix + name, "|".join(option for option, ticked in value.items() if ticked)
+            yield prefix + name, SEPARATOR.join(it for it, ticked in value.items() if ticked)
         else:
             yield from _unpack(value, f"{prefix}{name}.")
 

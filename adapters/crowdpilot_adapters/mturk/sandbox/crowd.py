@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from random import Random
 
 from .errors import RequestError
@@ -96,11 +96,15 @@ class Crowd:
         # An option with no value is a way to skip, and these workers never skip.
         options = [value for value in dict.fromkeys(control.values) if value]
         if control.kind == "checkbox":
-            return [
+            ticked = [
                 value
                 for value in options
                 if self._pick(worker, f"{control.name}={value}", ("on", "off")) == "on"
             ]
+            return ticked if ticked or control.alone is None else [control.alone]
+        if control.kind == "percentages" and control.inputs > 1:
+            cuts = sorted(self._random.choices(range(101), k=control.inputs - 1))
+            return [str(end - start) for start, end in pairwise([0, *cuts, 100])]
         return [self._pick(worker, control.name, options)] if options else []
 
     def _pick(self, worker: SimulatedWorker, name: str, options: Sequence[str]) -> str:

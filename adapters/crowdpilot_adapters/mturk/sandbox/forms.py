@@ -26,9 +26,12 @@ class Control:
     """All the inputs that share a name and a kind."""
 
     name: str
-    kind: Literal["radio", "checkbox", "select", "text", "fixed"]
+    kind: Literal["radio", "checkbox", "select", "text", "percentages", "fixed"]
     #: The options. For free text they are invented, so that workers can agree.
     values: list[str] = field(default_factory=list)
+    #: The value of a checkbox that stands for none of the others.
+    alone: str | None = None
+    inputs: int = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +67,8 @@ def read_form(html: str) -> Form:
             group = controls.setdefault((control.name, control.kind), control)
             if group is not control:
                 group.values += control.values
+                group.alone = group.alone or control.alone
+                group.inputs += 1
     return Form(list(controls.values()), is_crowd_form=form.name == "crowd-form")
 
 
@@ -74,6 +79,8 @@ def _control(tag: Tag) -> Control | None:
         return None
     if kind == "radio":
         return Control(name, "radio", [str(tag.get("value", "on"))])
+    if kind == "checkbox" and tag.has_attr("data-alone"):
+        return Control(name, "checkbox", alone=str(tag.get("value", "on")))
     if kind == "checkbox":
         return Control(name, "checkbox", [str(tag.get("value", "on"))])
     if kind == "select":
@@ -82,7 +89,8 @@ def _control(tag: Tag) -> Control | None:
     if kind == "hidden" or tag.has_attr("readonly"):
         return Control(name, "fixed", [str(tag.get("value", tag.text))])
     if input_type in ("number", "range"):
-        return Control(name, "text", _numbers(tag))
+        is_percentage = (tag.get("min"), tag.get("max")) == ("0", "100")
+        return Control(name, "percentages" if is_percentage else "text", _numbers(tag))
     return Control(name, "text", list(_TEXTS))
 
 

@@ -1,4 +1,4 @@
-// Shortcuts, progress and drafts. A page without a template works without any of this.
+// Shortcuts, checks, progress and drafts. A page without a template works without any of this.
 "use strict";
 
 // Reloading then asks for the page in hand, instead of sending the last form again.
@@ -19,6 +19,47 @@ whenReady.then(() => document.forms.wait && setTimeout(() => document.forms.wait
 addEventListener("message", async (event) => (await whenPage)?.hearFrame(event));
 
 const DRAFT = `draft ${location.pathname}${location.search}`;
+const BOXES = ".option:not(.skip) input";
+
+const all = (within, selector) => [...within.querySelectorAll(selector)];
+const fold = (text) => text.trim().replace(/\s+/g, " ").toLowerCase();
+const sum = (texts) => Number(texts.reduce((total, each) => total + Number(each), 0).toFixed(2));
+const isBlank = (field) => !field.value.trim() && !field.validity.badInput;
+const isBetween = (text, low, high) =>
+  text.trim() !== "" && Number.isFinite(Number(text)) && Number(text) >= (low ?? -Infinity) && Number(text) <= (high ?? Infinity);
+
+// Whether a widget could have sent this text. A template's field is held to the same rules.
+function isAllowed(text, { widget, options, low, high }) {
+  const isOption = (part) => options.some((it) => fold(it) === fold(part) || Number(it) === Number(part));
+  const parts = text.split("|");
+  if (widget === "choice") return isOption(text);
+  if (widget === "checkboxes") return parts.every(isOption);
+  if (widget === "number") return isBetween(text, low, high);
+  if (widget === "line" || widget === "paragraph") return [...text].length <= (high ?? Infinity);
+  if (widget !== "forecast") return true;
+  const shares = parts.splice(-options.length);
+  // Three equal shares, in whole numbers, come to 99.
+  return isOption(parts.join("|")) && shares.every((it) => isBetween(it, 0, 100)) && Math.abs(sum(shares) - 100) <= 1;
+}
+
+// The control that keeps a question from being answered, and what to say there.
+function faultIn(question) {
+  if (question.querySelector(".skip :checked, .none :checked")) return null;
+  const boxes = all(question, BOXES), fields = all(question, ".typed");
+  const ticked = boxes.filter((it) => it.checked);
+  const missing = boxes.length && !ticked.length ? boxes[0] : fields.find(isBlank);
+  if (missing) return { control: missing, message: question.form.dataset.unanswered };
+  const { rules, hint } = question.dataset, text = [...ticked, ...fields].map((it) => it.value).join("|");
+  return !rules || isAllowed(text, JSON.parse(rules)) ? null : { control: fields[0] ?? boxes[0], message: hint };
+}
+
+// Points out a question's fault, and tells whether it has one.
+function objectTo(question) {
+  const fault = faultIn(question);
+  fault?.control.setCustomValidity(fault.message);
+  fault?.control.reportValidity();
+  return Boolean(fault);
+}
 
 class Page {
   constructor(form) {
@@ -26,8 +67,12 @@ class Page {
     this.questions = [...form.querySelectorAll(".question")];
     this.submit = form.querySelector("#submit");
     this.confirmed = new Set();
+    // The browser's own checks would object to a skipped field, and cut a long paste unnoticed.
+    form.noValidate = true;
+    for (const field of all(form, ".typed")) field.removeAttribute("maxlength");
     this.restoreDraft();
     this.mark(this.unanswered()[0] ?? this.questions[0]);
+    startTyping(this.current);
     this.showProgress();
     form.addEventListener("input", ({ target }) => this.changed(target));
     form.addEventListener("focusin", ({ target }) => this.mark(target.closest(".question")));
@@ -37,13 +82,18 @@ class Page {
     }, true);
     this.submit.addEventListener("click", (event) => this.consultFrames(event));
     addEventListener("keydown", (event) => this.pressed(event));
-    form.addEventListener("submit", () => {
-      if ("market" in form.dataset) form.addEventListener("formdata", encodeValues, { once: true });
-    });
+    form.addEventListener("submit", (event) => this.send(event));
   }
 
   unanswered() {
-    return this.questions.filter((each) => !each.querySelector("[type=radio]:checked"));
+    return this.questions.filter(faultIn);
+  }
+
+  send(event) {
+    const isBegun = (question) => question.querySelector(".reported :checked") || !all(question, ".typed").every(isBlank);
+    const due = event.submitter?.name === "stop" ? this.questions.filter(isBegun) : this.questions;
+    if (due.some(objectTo)) event.preventDefault();
+    else if ("market" in this.form.dataset) this.form.addEventListener("formdata", encodeValues, { once: true });
   }
 
   mark(question) {
@@ -62,59 +112,93 @@ class Page {
 
   moveOn() {
     const open = this.unanswered(), at = this.questions.indexOf(this.current);
-    this.moveTo(open.find((each) => this.questions.indexOf(each) > at) ?? open[0]);
+    const next = open.find((each) => this.questions.indexOf(each) > at) ?? open[0];
+    this.moveTo(next);
+    if (next) startTyping(next);
+  }
+
+  // Goes to the question's next empty field or, if its answer will do, to another question.
+  finishQuestion() {
+    const blank = all(this.current, ".typed").find(isBlank);
+    if (blank && blank !== document.activeElement) blank.focus();
+    else if (!objectTo(this.current)) this.moveOn();
   }
 
   changed(control) {
-    const question = control.closest(".question");
-    if (control.type === "checkbox" && control.checked && this.unanswered().includes(question)) {
-      question.querySelector(".skip input").checked = true;
+    const question = control.closest(".question"), skip = question.querySelector(".skip input");
+    const fields = all(question, ".typed");
+    if (control.closest(".remark")) {
+      if (control.checked && faultIn(question)) skip.checked = true;
+    } else if (control.checked) {
+      const rivals = control.closest(".skip, .none") ? ".option input" : ":is(.skip, .none) input";
+      for (const rival of all(question, rivals)) rival.checked = rival === control;
+    } else if (fields.includes(control)) {
+      if (skip) skip.checked = false;
+      if (fields.length === 2 && isBetween(control.value, 0, 100)) {
+        fields.find((it) => it !== control).value = sum([100, -control.value]);
+      }
     }
-    if (control.closest(".skip")) question.querySelector(".reported input")?.setCustomValidity("");
+    for (const each of question.elements) each.setCustomValidity("");
     this.showProgress();
     this.saveDraft();
   }
 
   showProgress() {
     const count = this.questions.length - this.unanswered().length;
-    const output = this.form.querySelector("output");
-    const text = output.dataset.phrase.replace("{count}", count);
-    if (output.value !== text) output.value = text;
+    say(this.form.querySelector(".answered output"), "{count}", count);
     this.form.querySelector("progress").value = count;
+    for (const group of all(this.form, ".percentages")) {
+      say(group.querySelector("output"), "{percent}", sum(all(group, ".typed").map((it) => it.value)));
+    }
   }
 
   pressed(event) {
     const { target } = event;
-    if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-    if (target.matches("textarea, audio, video")) {
+    if (event.isComposing) return;
+    const isModified = event.ctrlKey || event.metaKey;
+    if (event.key === "Enter" && target.matches(isModified ? ".typed" : "input.typed")) {
+      event.preventDefault();
+      if (!event.repeat) this.finishQuestion();
+    } else if (target.matches(".typed, textarea, audio, video")) {
       if (event.key === "Escape") this.current.focus();
-      return;
+    } else if (event.key === "Enter" && event.repeat) {
+      // It may still be down from the last field, and must not press Submit.
+      event.preventDefault();
+    } else if (!(isModified || event.altKey || event.repeat) && this.tookShortcut(event)) {
+      event.preventDefault();
     }
+  }
+
+  tookShortcut(event) {
     // By position, so that digits work unshifted on every keyboard layout.
     const key = event.code.match(/^Digit(\d)$/)?.[1] ?? event.key.toLowerCase();
-    const at = this.questions.indexOf(this.current);
-    const choice = /^[1-9]$/.test(key)
-      ? this.current.querySelectorAll(".option:not(.skip, .reported) input")[key - 1]
-      : key === "s" && this.current.querySelector(".skip input");
-    if (choice) {
-      choice.click();
-      this.moveOn();
+    const question = this.current, at = this.questions.indexOf(question);
+    const box = /^[1-9]$/.test(key)
+      ? question.querySelectorAll(".option:not(.skip, .framed *) input")[key - 1]
+      : key === "s" && question.querySelector(".skip input");
+    if (box) {
+      box.click();
+      if (box.checked && box.closest(".skip, .none")) this.moveOn();
+      else if (box.type === "radio") this.finishQuestion();
+      else question.focus({ preventScroll: true });
     } else if (key === "j" || key === "k") {
       const step = key === "j" ? 1 : document.activeElement === this.submit ? 0 : -1;
       this.moveTo(this.questions[Math.max(at + step, 0)]);
-    } else if (key === "f" && this.current.querySelector(".remark")) {
-      this.current.querySelector(".remark").open = true;
-      this.current.querySelector("[type=checkbox]").click();
-      this.current.querySelector("textarea").focus();
+    } else if (key === "f" && question.querySelector(".remark")) {
+      question.querySelector(".remark").open = true;
+      question.querySelector(".remark input").click();
+      question.querySelector(".remark textarea").focus();
     } else if (key === "p") {
-      const player = this.current.closest(".card").querySelector("audio, video");
-      player?.[player.paused ? "play" : "pause"]();
-    } else if (key === "enter" && !target.matches("button, summary, a")) {
-      this.submit.click();
+      playNext(all(question.closest(".card"), "audio, video"));
+      startTyping(question);
+    } else if (key === "enter" && !event.target.matches("button, summary, a")) {
+      const hasSteps = question.querySelector(".typed, .option [type=checkbox]");
+      if (hasSteps && this.unanswered().length) this.finishQuestion();
+      else this.submit.click();
     } else {
-      return;
+      return false;
     }
-    event.preventDefault();
+    return true;
   }
 
   // A frame is the requester's own HTML. It may set only its own questions' answers.
@@ -132,9 +216,9 @@ class Page {
       this.mark(question);
       reported.value = reported.nextElementSibling.textContent = value;
       reported.checked = value !== "";
-      const options = JSON.parse(question.dataset.options), fold = (text) => text.trim().toLowerCase();
-      const isOption = !options.length || !value || options.some((it) => fold(it) === fold(value) || Number(it) === Number(value));
-      reported.setCustomValidity(isOption ? "" : options.join(", "));
+      // A template has its own words for none of the options.
+      const none = question.querySelector(".none");
+      if (none && fold(value) === fold(none.textContent)) none.control.checked = true;
     }
     this.showProgress();
     if (data.type !== "submit") return;
@@ -165,17 +249,37 @@ class Page {
   restoreDraft() {
     try {
       const saved = JSON.parse(sessionStorage[DRAFT]);
-      for (const control of this.form.querySelectorAll(".question :is(input, textarea):not(.reported *)")) {
+      for (const control of all(this.form, ".question :is(input, textarea):not(.reported *)")) {
         const values = saved.filter(([name]) => name === control.name).map(([, value]) => value);
         if (control.matches("[type=radio], [type=checkbox]")) control.checked = values.includes(control.value);
-        else control.value = values[0] ?? "";
+        else control.value = values[[...document.getElementsByName(control.name)].indexOf(control)] ?? "";
         if (values[0] && control.closest(".remark")) control.closest(".remark").open = true;
       }
     } catch {}
   }
 }
 
+// Only where a field is all there is, since it takes the shortcuts' keys.
+function startTyping(question) {
+  question.querySelector(".options .typed")?.focus({ preventScroll: true });
+}
+
+// A screen reader repeats an output whenever it is set.
+function say(output, placeholder, value) {
+  const text = output.dataset.phrase.replace(placeholder, value);
+  if (output.value !== text) output.value = text;
+}
+
+// Pauses the one that is playing and starts the next, so that one key goes through a pair.
+function playNext(players) {
+  const playing = players.findIndex((it) => !it.paused);
+  players[playing]?.pause();
+  players[playing + 1]?.play();
+}
+
 // A market that collects the form may not be able to store every character.
 function encodeValues({ formData }) {
-  for (const [name, value] of [...formData]) formData.set(name, encodeURIComponent(value));
+  const entries = [...formData];
+  for (const [name] of entries) formData.delete(name);
+  for (const [name, value] of entries) formData.append(name, encodeURIComponent(value));
 }

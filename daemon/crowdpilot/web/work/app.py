@@ -71,7 +71,7 @@ class _Routes:
         if request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
             return _reply(await self._lane(reception.refuse, "bad_link", 403))
         async with request.form(max_files=0, max_fields=MAX_FORM_FIELDS) as form:
-            fields = {name: value for name, value in form.items() if isinstance(value, str)}
+            fields = sdk.join_fields((name, str(value)) for name, value in form.multi_items())
         address = request.client.host if request.client else ""
         if reception not in self._forms:
             self._forms[reception] = Batches(self._lane, reception.proceed)

@@ -51,6 +51,11 @@ class Block:
     sandbox: str = SANDBOX
     fields: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def is_comparison(self) -> bool:
+        """It ends with two of a sort. A picture keeps its full width beside a mere caption."""
+        return len(self.exhibits) > 1 and self.exhibits[-1].medium == self.exhibits[-2].medium
+
 
 def blocks(
     campaign: tables.Campaign, runtime: Runtime, questions: Sequence[sdk.PageQuestion]

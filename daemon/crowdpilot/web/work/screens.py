@@ -51,6 +51,7 @@ _TEMPLATES = Environment(
     auto_reload=False,
 )
 _TEMPLATES.filters.update(markdown=_markdown, fill=_fill)
+_TEMPLATES.globals.update(NONE_OF_THESE=sdk.NONE_OF_THESE)
 
 
 @dataclass

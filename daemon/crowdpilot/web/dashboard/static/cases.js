@@ -1,5 +1,6 @@
+import { answerButtons, readable } from "./answers.js";
 import { subject } from "./subject.js";
-import { asText, button, draw, h, percent, plural } from "./ui.js";
+import { button, draw, h, percent, plural } from "./ui.js";
 
 const AT_FIRST = 10;
 
@@ -45,10 +46,7 @@ function caseRow(api, { asked, answer: { item, question } }) {
         h("p", conclusion(answer), " ", stopped && h("span.pill.paused", "no longer asked")),
         comments.map((it) => h("blockquote", h("span.quiet.block", `${it.worker} ${it.flagged ? "flagged it" : "commented"}`), h("span", { dir: "auto" }, it.comment))),
         h(".actions", { role: "group", "aria-label": "Set the answer" }, h("span.quiet", "Set the answer"),
-          asked.form.options.map((option) => {
-            const isSet = answer.gold && answer.answer === option;
-            return button(".small", option, send("PUT", "gold", { answer: isSet ? null : option }), { "aria-pressed": String(isSet) });
-          }),
+          answerButtons(api, asked, (given) => send("PUT", "gold", { answer: given })(), { style: ".small", start: answer.answer, isSet: Boolean(answer.gold) }),
           stopped && !answer.gold && button(".plain", "Ask again", send("POST", "reopen"))),
       ]));
     },
@@ -58,12 +56,12 @@ function caseRow(api, { asked, answer: { item, question } }) {
 
 function conclusion({ answer, confidence, responses, gold }) {
   if (answer == null) return "No answer yet.";
-  return [h("b", asText(answer)), gold ? ", set by you." : `, ${percent(confidence, 0)} sure after ${plural(responses, "response")}.`];
+  return [h("b", readable(answer)), gold ? ", set by you." : `, ${percent(confidence, 0)} sure after ${plural(responses, "response")}.`];
 }
 
 function step(it) {
   if ("asks" in it) return h("li.quiet", `${it.asks ? `Asked for ${it.asks}` : "Stopped"}: ${it.reason}.`);
-  const said = [`${it.worker} (skill ${percent(it.skill, 0)}) `, it.label == null ? "skipped" : ["said ", h("b", asText(it.label))]];
+  const said = [`${it.worker} (skill ${percent(it.skill, 0)}) `, it.label == null ? "skipped" : ["said ", h("b", readable(it.label))]];
   if (it.not_counted) return h("li", said, it.label == null ? "." : `. Not counted: ${it.not_counted}.`);
-  return h("li", said, `. Belief: ${asText(it.answer)}, ${percent(it.confidence, 0)}.`);
+  return h("li", said, `. Belief: ${readable(it.answer)}, ${percent(it.confidence, 0)}.`);
 }

@@ -1,3 +1,4 @@
+import { answerButtons } from "./answers.js";
 import { subject } from "./subject.js";
 import { ask, button, draw, h, meter, percent } from "./ui.js";
 
@@ -23,12 +24,12 @@ export function spotCheckCard(api) {
   // The tally stays hidden until the end, as it would tell what the crowd said.
   const judging = ({ question, size, right, wrong, passed }) => {
     const done = right + wrong + passed;
-    const judge = (answer) => () => api.send("PUT", "spot-check/judgements", { key: question.key, answer });
+    const judge = (answer) => api.send("PUT", "spot-check/judgements", { key: question.key, answer });
     return [
       h("p.quiet", `Question ${done + 1} of ${size}`), meter(done / size),
       subject(api, question), h("h3", { dir: "auto" }, question.form.prompt),
-      h(".actions", question.form.options.map((option) => button("", option, judge(option))),
-        button(".plain", "Cannot tell", judge(null)), button(".plain", "Start again", start)),
+      h(".actions", answerButtons(api, question, judge),
+        button(".plain", "Cannot tell", () => judge(null)), button(".plain", "Start again", start)),
     ];
   };
 
