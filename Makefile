@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos bench-loop bench-accuracy bench-mturk bench-site
+.PHONY: demo test lint chaos bench-loop bench-accuracy bench-mturk bench-site bench-aggregate
 
 demo: .venv/.installed
 	$(BIN)/crowdpilot demo
@@ -20,8 +20,8 @@ chaos: .venv/.installed-test
 	$(BIN)/pytest -n auto tests/faults --schedules $(SCHEDULES) $(ARGS)
 
 bench-mturk: .venv/.installed-sandbox
-bench-loop bench-accuracy bench-mturk: bench-%: .venv/.installed
-	$(BIN)/python benchmarks/$*.py $(ARGS)
+bench-loop bench-accuracy bench-mturk bench-aggregate: bench-%: .venv/.installed
+	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 bench-site: .venv/.installed
 	$(BIN)/python -m benchmarks.work_site $(ARGS)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.report import report
 from crowdpilot import Campaign, Workspace, sdk
 from crowdpilot.settings import sqlite_url
 
@@ -146,9 +147,7 @@ def main() -> None:
         ("time, large / small", growth, "at most 12", growth <= 12),
         ("idle tick, large / small", idle_growth, "at most 1.2", idle_growth <= 1.2),
     ]
-    for name, figure, target, met in figures:
-        print(f"{name:<26}{figure:>10,.2f}   {'ok   ' if met else 'SHORT'} (target: {target})")
-    sys.exit(0 if all(met for *_, met in figures) else 1)
+    report(figures)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,10 @@
 """The work site beside Turkle: one question a page, 8 clients, SQLite with durable commits."""
 
 import argparse
-import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from benchmarks.report import report
 from benchmarks.work_site.ours import measure_ours
 from benchmarks.work_site.turkle_peer import measure_turkle
 
@@ -44,9 +44,7 @@ def main() -> None:
         ("rate, large / small", kept, "at least 0.8", kept >= 0.8),
         ("rate, ours / Turkle's", lead, "at least 10", lead >= 10),
     ]
-    for name, figure, target, met in figures:
-        print(f"{name:<26}{figure:>10,.2f}   {'ok   ' if met else 'SHORT'} (target: {target})")
-    sys.exit(0 if all(met for *_, met in figures) else 1)
+    report(figures)
 
 
 if __name__ == "__main__":

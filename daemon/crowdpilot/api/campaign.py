@@ -114,6 +114,20 @@ class Campaign:
     def readmit(self, worker: str) -> None:
         curating.readmit(self._engine, self.id, worker)
 
+    def rate(
+        self,
+        worker: str,
+        *,
+        attitude: int,
+        fit: int,
+        cost: int,
+        time: int,
+        rater: str = "requester",
+    ) -> None:
+        """Add marks from 1 to 5 to the worker's `trust`."""
+        marks = {"attitude": attitude, "fit": fit, "cost": cost, "time": time}
+        curating.rate(self._engine, self.id, worker, marks, rater)
+
     def start_spot_check(self, size: int = 30) -> spot_checks.SpotCheck | None:
         spot_checks.start(self._engine, self.id, size)
         return self.spot_check()

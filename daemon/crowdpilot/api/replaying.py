@@ -62,7 +62,7 @@ def replay(
         lineup.check_items(items, str(responses))
         if out is not None:
             check_destination(Path(out), FILES, lineup.input_files())
-        campaign = workspace.load(Draft(lineup, items, [], {}))
+        campaign = workspace.load(Draft(lineup, items, [], {}, {}))
         campaign.start()
         while (status := campaign.step()).busy:
             if watch:

@@ -10,6 +10,8 @@ from crowdpilot.campaign import media
 from crowdpilot.campaign.attachments import Attachments, read_attachments
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.campaign.spec import read_document
+from crowdpilot.campaign.track_records import read_track_records
+from crowdpilot.campaign.trust import GENERATED
 from crowdpilot.host import Host
 from crowdpilot.sdk.recordings import check_key
 from crowdpilot.sdk.tables import as_name, read_table
@@ -24,6 +26,7 @@ class Draft:
     items: Mapping[str, sdk.Cells]
     earlier_responses: Sequence[sdk.RecordedResponse]
     attachments: Attachments
+    track_records: Mapping[str, Sequence[float]]
 
 
 def read_draft(plugins: Host, path: Path) -> Draft:
@@ -33,19 +36,28 @@ def read_draft(plugins: Host, path: Path) -> Draft:
 def draft_from(plugins: Host, document: Mapping[str, Any], folder: Path, source: str) -> Draft:
     lineup = Lineup(plugins, document, folder, source)
     lineup.check()
-    for column in set(lineup.adapter.columns).intersection(lineup.shown):
+    for column in lineup.secret_columns.intersection(lineup.shown):
         raise sdk.InputError(
-            f"{source}: column {column!r} is the market's secret. Take it out of 'show'."
+            f"{source}: column {column!r} holds right answers. Take it out of 'show'."
         )
     path = lineup.spec.items
-    items = _read_folder(lineup) if path.is_dir() else read_items(path, lineup.columns)
+    items = (
+        _read_folder(lineup)
+        if path.is_dir()
+        else read_items(path, [*lineup.columns, *lineup.gold_columns.values()])
+    )
     lineup.check_items(items, str(path))
-    earlier = lineup.spec.earlier_responses
+    known = sum(1 for _ in lineup.gold_in(items, str(path)))
+    if lineup.gold_columns and known in (0, len(items) * len(lineup.kinds)):
+        problem = "has an answer for every item" if known else "is empty"
+        raise sdk.InputError(f"{path}: the gold column {problem}. Fill it in for some items only.")
+    earlier, records = lineup.spec.earlier_responses, lineup.spec.trust.earlier_workers
     return Draft(
         lineup,
         items,
         _read_earlier(earlier, lineup, items) if earlier else [],
         read_attachments(lineup, next(iter(items.values()))),
+        read_track_records(records) if records else {},
     )
 
 
@@ -84,7 +96,15 @@ def _read_earlier(
     path: Path, lineup: Lineup, items: Mapping[str, sdk.Cells]
 ) -> list[sdk.RecordedResponse]:
     kinds = lineup.kinds
-    responses = sdk.read_responses(path, next(iter(kinds)) if len(kinds) == 1 else "")
+    may_be_empty = {name for name, kind in kinds.items() if kind.empty_is_response}
+    responses = [
+        each if each.label else each._replace(label=sdk.NONE_OF_THESE)
+        for each in sdk.read_responses(
+            path, next(iter(kinds)) if len(kinds) == 1 else "", keep_skips=True
+        )
+        if (each.label or each.template in may_be_empty)
+        and (each.item in items or not each.item.endswith(GENERATED))
+    ]
     for response in responses:
         place = f"{path}, line {response.line}"
         if response.item not in items:

@@ -1,18 +1,24 @@
 """A campaign file with its plugins built."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pydantic import JsonValue
+
 from crowdpilot import host, sdk
 from crowdpilot.campaign import media
 from crowdpilot.campaign.site import WIDGETS
 from crowdpilot.campaign.spec import PluginChoice, QuestionSpec, Spec
+from crowdpilot.campaign.trust import Mutation
+from crowdpilot.sdk.tables import as_name
 
 DEFAULT_CONTROLLER = "adaptive"
+#: Stopping once votes agree would bias the shares, and a split is no reason to ask more.
+SUBJECTIVE_CONTROLLER: dict[str, Any] = {"name": "fixed", "votes": 5}
 DEFAULT_ROUTER = "most-valuable"
 DEFAULT_POLICY = "waves"
 
@@ -40,7 +46,14 @@ class Lineup:
 
     def check(self) -> None:
         """Build every plugin now, so that a wrong name or option fails before any spending."""
-        _ = self.templates, self.aggregators, self.controller, self.router, self.policy
+        _ = (
+            self.templates,
+            self.aggregators,
+            self.controller,
+            self.router,
+            self.policy,
+            self.mutation,
+        )
         for name, template in self.templates.items():
             if objection := self.aggregators[name].objection(template.kind):
                 raise sdk.InputError(
@@ -83,7 +96,7 @@ class Lineup:
         )
 
     def input_files(self) -> list[Path]:
-        tables = self.spec, self.spec.site, self.spec.site.quiz, self.adapter
+        tables = self.spec, self.spec.site, self.spec.site.quiz, self.spec.trust, self.adapter
         options = [each for table in tables if table for each in vars(table).values()]
         return [each for each in options if isinstance(each, Path)]
 
@@ -132,6 +145,34 @@ class Lineup:
         return [*self.shown, *self.adapter.columns, *read]
 
     @cached_property
+    def gold_columns(self) -> dict[str, str]:
+        return self.spec.trust.gold_columns(self.kinds, self.source)
+
+    @cached_property
+    def secret_columns(self) -> set[str]:
+        """Those that neither workers nor plugins may see."""
+        return {*self.adapter.columns, *self.gold_columns.values()}
+
+    @cached_property
+    def mutation(self) -> Mutation | None:
+        return self.spec.trust.load_mutation(self.folder, self.source)
+
+    def gold_in(
+        self, items: Mapping[str, sdk.Cells], source: str
+    ) -> Iterator[tuple[str, str, JsonValue]]:
+        """Each item, question and known answer."""
+        for name, column in self.gold_columns.items():
+            kind = self.file_templates[name].kind
+            for key, cells in items.items():
+                if text := as_name(cells.get(column, "")):
+                    try:
+                        yield key, name, kind.parse_answer(text, cells)
+                    except sdk.InvalidResponseError as error:
+                        raise sdk.InputError(
+                            f"{source}, item {key!r}, column {column!r}: {error}"
+                        ) from None
+
+    @cached_property
     def media_folder(self) -> Path:
         items = self.spec.items
         return self.spec.site.media_folder or (items if items.is_dir() else items.parent)
@@ -142,14 +183,19 @@ class Lineup:
             name: self._choose(
                 host.AGGREGATOR,
                 template.aggregator or self.spec.aggregator,
-                template.kind.default_aggregator,
+                template.kind.plain_aggregator
+                if self.spec.subjective
+                else template.kind.default_aggregator,
             )
             for name, template in self.templates.items()
         }
 
     @cached_property
     def controller(self) -> sdk.Controller:
-        return self._choose(host.CONTROLLER, self.spec.controller, DEFAULT_CONTROLLER)
+        choice = self.spec.controller
+        if self.spec.subjective and choice.name is None:
+            choice = PluginChoice.model_validate(SUBJECTIVE_CONTROLLER | choice.options)
+        return self._choose(host.CONTROLLER, choice, DEFAULT_CONTROLLER)
 
     @cached_property
     def router(self) -> sdk.Router:

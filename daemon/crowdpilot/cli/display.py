@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from crowdpilot.reports.explain import DecisionStep, Story, VoteStep
     from crowdpilot.reports.status import Status
     from crowdpilot.reports.summary import Summary
+    from crowdpilot.reports.workers import Worker
 
 _MOST_LISTED = 20
 #: Without a terminal, progress is a line this often.
@@ -217,6 +218,15 @@ def show_scores(scores: Sequence[Score]) -> None:
     show_table(["Method", *own, "Accuracy", "Expected", "Calibration error", "Seconds"], rows)
     if scores:
         say(f"Scored on {scores[0].scored:,} answers.")
+
+
+def show_trust(worker: Worker) -> None:
+    if trust := worker.trust:
+        say(
+            f"{worker.worker}: {trust.band}. Trust {percent(trust.mean)} ({percent(trust.low)} to "
+            f"{percent(trust.high)}) from {trust.ratings:,} rating(s); "
+            f"plain mean {trust.plain_mean:.2f}."
+        )
 
 
 def show_stories(stories: Sequence[Story]) -> None:

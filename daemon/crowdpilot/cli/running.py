@@ -27,6 +27,7 @@ from crowdpilot.settings import LOOPBACK, WORK_PORT
 app = typer.Typer()
 
 Limit = Annotated[str | None, typer.Option(metavar="VALUE", show_default=False)]
+Mark = Annotated[int, typer.Option(metavar="1-5", min=1, max=5)]
 
 
 @app.command()
@@ -179,6 +180,25 @@ def settle(
         campaign = workspace.campaign(name)
         campaign.settle(key, how)
         display.show_status(campaign.status())
+
+
+@app.command()
+def rate(
+    name: Name,
+    worker: Annotated[str, typer.Argument(metavar="WORKER")],
+    attitude: Mark,
+    fit: Mark,
+    cost: Mark,
+    time: Mark,
+    rater: Annotated[
+        str, typer.Option(metavar="NAME", help="If several of you rate.")
+    ] = "requester",
+) -> None:
+    """Rate a worker on four factors, and show their trust."""
+    with crowdpilot.Workspace() as workspace:
+        campaign = workspace.campaign(name)
+        campaign.rate(worker, attitude=attitude, fit=fit, cost=cost, time=time, rater=rater)
+        display.show_trust(next(each for each in campaign.workers() if each.worker == worker))
 
 
 def _load(

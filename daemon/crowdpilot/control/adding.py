@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.campaign.media import FILE_COLUMN
-from crowdpilot.control import item_sync, steering
+from crowdpilot.control import gold, item_sync, steering
 from crowdpilot.loop import additions
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.sdk.formats import json_cells
@@ -47,6 +47,8 @@ def add_items(engine: Engine, campaign_id: int, rows: Sequence[Mapping[str, obje
             stored: list[dict[str, object]] = [{"key": k, "cells": v} for k, v in new.items()]
             additions.add_items(change, stored, lineup.file_templates)
             item_sync.close_blank_questions(change, lineup, new)
+            if gold.sync(change, lineup, new):
+                change.set_campaign(edits=change.campaign.edits + 1)
             # A campaign that is fed as it goes finishes whenever it catches up.
             if change.campaign.state == State.DONE:
                 steering.note_edit(change)

@@ -1,11 +1,13 @@
 """A requester's word on single questions and workers."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import sqlalchemy as sa
 from pydantic import JsonValue
 
 from crowdpilot import sdk
+from crowdpilot.control import gold
 from crowdpilot.control.steering import note_edit, reopen_under_limits, steer
 from crowdpilot.loop import crowd, postings
 from crowdpilot.loop.board import encode_value
@@ -16,9 +18,9 @@ from crowdpilot.store import bulk, keys
 from crowdpilot.store.tables import (
     OBJECTED_TO,
     Closure,
-    fits,
     items,
     questions,
+    ratings,
     remarks,
     responses,
     revisions,
@@ -59,15 +61,17 @@ def make_gold(change: Change, runtime: Runtime, key: str, answer: JsonValue) -> 
     if answer is not None:
         kind = runtime.lineup.template(row.template).kind
         try:
-            answer = kind.parse(answer, cells_of(row.item_cells, row.cells))
+            answer = kind.parse_answer(answer, cells_of(row.item_cells, row.cells))
         except sdk.InvalidResponseError as error:
             raise sdk.InputError(str(error)) from None
-    gold = None if answer is None else encode_value(answer)
-    change.set_stage(gold_edits=change.stage.gold_edits + 1)
+    gold.note_change(change)
+    stored = {
+        "gold": None if answer is None else encode_value(answer),
+        "probe": row.probe and answer is not None,
+    }
     change.update(
-        questions, [{"number": row.number, "gold": gold, "gold_edit": change.stage.gold_edits}]
+        questions, [{"number": row.number, "gold_edit": change.stage.gold_edits, **stored}]
     )
-    change.execute(fits.delete().where(fits.c.stage_id == THIS_STAGE))
     if row.pending:
         postings.withdraw_unwanted(change)
     _wake(change, runtime)
@@ -102,8 +106,31 @@ def readmit(engine: Engine, campaign_id: int, worker: str) -> None:
     with steer(engine, campaign_id) as change:
         runtime, member = engine.runtime(change), _member(change, worker)
         crowd.exclude(change, runtime, {worker: None})
-        change.update(workers, [{"number": member.number, "discarded": False, "quiz_attempts": 0}])
+        change.update(
+            workers,
+            [
+                {
+                    "number": member.number,
+                    "discarded": False,
+                    "vouched_for": True,
+                    "quiz_attempts": 0,
+                }
+            ],
+        )
         _wake(change, runtime)
+
+
+def rate(
+    engine: Engine, campaign_id: int, worker: str, marks: Mapping[str, int], rater: str
+) -> None:
+    for factor, mark in marks.items():
+        if type(mark) is not int or not 1 <= mark <= 5:
+            raise sdk.InputError(f"{factor} is {mark!r}. Give a whole number from 1 to 5.")
+    if not (0 < len(rater := rater.strip().casefold()) <= 200 and rater.isprintable()):
+        raise sdk.InputError("Give the rater a name of 1 to 200 characters.")
+    with steer(engine, campaign_id) as change:
+        number = _member(change, worker).number
+        change.insert(ratings, [{"worker": number, "rater": rater, "at": change.now, **marks}])
 
 
 def _wake(change: Change, runtime: Runtime) -> None:

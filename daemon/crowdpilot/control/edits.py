@@ -17,9 +17,10 @@ START_AFRESH = (
     "Undo the edit, or give the campaign a new name to start afresh; "
     "'earlier_responses' can bring exported responses along."
 )
-#: A question that some worker has answered, or may be answering now, or that has gold.
+#: A question that some worker has answered, or may be answering now, or that the requester has.
 IN_USE = (questions.c.stage_id == THIS_STAGE) & (
-    (questions.c.counted + questions.c.pending > 0) | questions.c.gold.is_not(None)
+    (questions.c.counted + questions.c.pending > 0)
+    | (questions.c.gold_edit > 0) & questions.c.gold.is_not(None)
 )
 
 _TEMPLATES_IN_USE = sa.select(questions.c.template).where(IN_USE).distinct()
@@ -45,7 +46,11 @@ _VALUES_IN_USE = (
 _GOLD_IN_USE = (
     sa.select(questions.c.template, questions.c.gold, items.c.cells, questions.c.cells)
     .join(items, ITS_ITEM)
-    .where(questions.c.stage_id == THIS_STAGE, HAS_GOLD)
+    .where(
+        questions.c.stage_id == THIS_STAGE,
+        HAS_GOLD,
+        (questions.c.gold_edit > 0) | items.c.parent.is_not(None),
+    )
 )
 
 
@@ -115,7 +120,7 @@ def _question_problem(view: View, old: Lineup, new: Lineup) -> str | None:
 
 def _still_reads(kind: sdk.QuestionKind, value: Any, cells: sdk.Cells) -> bool:
     try:
-        return bool(kind.parse(value, cells) == value)
+        return kind.parse_answer(kind.answer_in(value), cells) == kind.answer_in(value)
     except sdk.InvalidResponseError:
         return False
 

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.control import gold
 from crowdpilot.control.edits import IN_USE
 from crowdpilot.loop import additions
 from crowdpilot.loop.board import REMOVED_ITEMS
@@ -77,9 +78,16 @@ def sync(change: Change, draft: Draft, shown_before: Collection[str]) -> list[st
         _sync_questions(change, draft, kept)
     additions.add_items(change, added, draft.lineup.file_templates)
     by_call = {key: row.cells for key, row in stored.items() if row.position is None}
+    regilded = 0
     for rows in (draft.items, by_call):
         close_blank_questions(change, draft.lineup, rows)
-    counts = {"added": len(added), "edited": edited, "removed": len(gone)}
+        regilded += gold.sync(change, draft.lineup, rows)
+    counts = {
+        "added": len(added),
+        "edited": edited,
+        "removed": len(gone),
+        "with new gold": regilded,
+    }
     return [f"items {what}: {count:,}" for what, count in counts.items() if count]
 
 

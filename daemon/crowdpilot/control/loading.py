@@ -122,6 +122,8 @@ def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
         for name in sorted({*runtime.attachments, *draft.attachments})
         if runtime.attachments.get(name) != draft.attachments.get(name)
     ]
+    if runtime.track_records != draft.track_records:
+        changes.append("The earlier workers have changed.")
     changes += reattached + item_sync.sync(change, draft, shown_before)
     if changes or old.folder != new.folder:
         new_template = runtime.attachments.get("template") != draft.attachments.get("template")
@@ -156,6 +158,7 @@ def _store_revision(change: Change, draft: Draft, number: int, wording: int) -> 
         "folder": str(lineup.folder),
         "document": lineup.document,
         "attachments": draft.attachments,
+        "track_records": draft.track_records,
     }
     change.insert(revisions, [row])
     change.set_campaign(revision=number)

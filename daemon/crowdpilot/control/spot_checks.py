@@ -20,7 +20,7 @@ from crowdpilot.store.view import THIS_STAGE, View
 
 MOST_SAMPLED = 1000
 
-_KEYS = sa.select(questions.c.number, questions.c.key).where(
+_KEYS = sa.select(*questions.c["number", "key", "template"]).where(
     questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.number)
 )
 _LATEST = (
@@ -57,7 +57,7 @@ def start(engine: Engine, campaign_id: int, size: int) -> None:
             n: it.confidence for n, it in answers.items() if it.confidence and not it.gold
         }
         drawn = SystemRandom().sample(list(confidence), min(size, len(confidence)))
-        key_of = dict(view.rows_among(_KEYS, drawn))
+        asked = {row.number: row for row in view.rows_among(_KEYS, drawn)}
     if not drawn:
         raise sdk.InputError("There are no answers to check yet.")
     with steer(engine, campaign_id) as change:
@@ -66,7 +66,8 @@ def start(engine: Engine, campaign_id: int, size: int) -> None:
             "number": latest.number + 1 if latest else 0,
             "claimed": fmean(confidence.values()),
             "sample": [
-                {"key": key_of[number], "answer": answers[number].answer} for number in drawn
+                {"key": asked[n].key, "template": asked[n].template, "answer": answers[n].answer}
+                for n in drawn
             ],
         }
         change.insert(spot_checks, [row])
@@ -83,8 +84,13 @@ def judge(engine: Engine, campaign_id: int, key: str, answer: JsonValue) -> None
             raise sdk.InputError("That question is not in the current spot check.")
         entry["mark"] = "passed"
         if answer is not None:
-            truth = make_gold(change, engine.runtime(change), key, answer)
-            entry["mark"] = "right" if truth == entry["answer"] else "wrong"
+            runtime, cells = engine.runtime(change), asks.read_cells(change, key)
+            kind, truth = (
+                runtime.lineup.template(entry["template"]).kind,
+                make_gold(change, runtime, key, answer),
+            )
+            is_right = kind.is_right(kind.parse_answer(entry["answer"], cells), truth)
+            entry["mark"] = "right" if is_right else "wrong"
         change.update(spot_checks, [{"number": latest.number, "sample": latest.sample}])
 
 

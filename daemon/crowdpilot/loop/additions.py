@@ -18,6 +18,10 @@ _KNOWN_QUESTIONS = sa.select(questions.c.key).where(
 )
 
 
+def known_items(change: Change, item_keys: Iterable[str]) -> list[str]:
+    return [key for (key,) in change.rows_among(_KNOWN_ITEMS, item_keys)]
+
+
 def add_items(change: Change, rows: Sequence[dict[str, object]], templates: Iterable[str]) -> None:
     """Store new rows of `item`, and give each a question from every template."""
     first, names = change.stage.items, list(templates)
@@ -55,7 +59,7 @@ def spawn(change: Change, ruling: sdk.Ruling, templates: Iterable[str]) -> None:
     """Add a ruling's items and questions, except those that exist."""
     if ruling.new_items:
         children = {child.key: child for child in ruling.new_items}
-        for (known,) in change.rows_among(_KNOWN_ITEMS, list(children)):
+        for known in known_items(change, list(children)):
             del children[known]
         rows: list[dict[str, object]] = [
             {"key": key, "parent": child.parent, "cells": dict(child.cells)}

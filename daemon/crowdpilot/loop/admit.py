@@ -23,7 +23,8 @@ _HOLD = (
     .where(
         questions.c.stage_id == THIS_STAGE,
         bulk.among(questions.c.number),
-        questions.c.counted + questions.c.pending + _SLOTS <= sa.bindparam("cap"),
+        questions.c.probe
+        | (questions.c.counted + questions.c.pending + _SLOTS <= sa.bindparam("cap")),
     )
     .values(pending=questions.c.pending + _SLOTS)
 )
@@ -91,15 +92,20 @@ def admit_visitor(change: Change, posting: str) -> None:
 
 def admit_pages(change: Change, holds: Sequence[Hold], wording: int) -> None:
     """Hold the questions of these pages against the per-item and total caps."""
-    by_slots: defaultdict[int, list[int]] = defaultdict(list)
+    # Only gold is ever on two of them.
+    slots_of: defaultdict[int, int] = defaultdict(int)
     for hold in holds:
-        by_slots[hold.slots] += (ask.number for ask in hold.asks)
+        for ask in hold.asks:
+            slots_of[ask.number] += hold.slots
+    by_slots: defaultdict[int, list[int]] = defaultdict(list)
+    for number, slots in slots_of.items():
+        by_slots[slots].append(number)
     cap = change.campaign.responses_per_item or UNLIMITED
     for slots, numbers in by_slots.items():
         for batch in bulk.batches(numbers):
             if change.execute(_HOLD, among=batch, slots=slots, cap=cap).rowcount != len(batch):
                 raise LimitError("a question would be offered past its cap")
-    total = sum(slots * len(numbers) for slots, numbers in by_slots.items())
+    total = sum(slots_of.values())
     if total > room_under_total_cap(change.campaign):
         raise LimitError("the campaign would be offered past its cap")
     change.set_campaign(pending=change.campaign.pending + total)

@@ -12,11 +12,11 @@ from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
 from crowdpilot.loop.tally import ITS_ITEM, cells_of
 from crowdpilot.store import bulk
-from crowdpilot.store.tables import ASK_IS_OPEN, State, items, questions
+from crowdpilot.store.tables import ASK_IS_OPEN, State, bars, items, questions, responses
 from crowdpilot.store.view import THIS_STAGE, Change, View
 
 ASKS = sa.select(
-    *questions.c["number", "key", "value", "wanted", "counted", "pending", "misses"]
+    *questions.c["number", "key", "item", "value", "wanted", "counted", "pending", "misses"]
 ).where(
     questions.c.stage_id == THIS_STAGE,
     ASK_IS_OPEN,
@@ -25,6 +25,15 @@ ASKS = sa.select(
     questions.c.item < sa.bindparam("pilot_below"),
 )
 BEST_ASKS = ASKS.order_by(questions.c.value.desc(), questions.c.number).limit(sa.bindparam("most"))
+
+NEW_TO_WORKER = [
+    ~sa.exists().where(
+        table.c.stage_id == THIS_STAGE,
+        table.c.question == questions.c.number,
+        table.c.worker == sa.bindparam("worker"),
+    )
+    for table in (responses, bars)
+]
 
 _CONTENT = (
     sa.select(questions.c.key, questions.c.template, questions.c.cells, items.c.key, items.c.cells)

@@ -5,7 +5,7 @@ Questions and responses are only ever added, so catching up reads just the new r
 
 import io
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +16,7 @@ from pydantic import JsonValue
 
 from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.campaign.track_records import track_record_of
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.columns import Column, Groups
 from crowdpilot.store.tables import HAS_GOLD, fits, items, questions, responses, workers
@@ -90,8 +91,14 @@ class Topic:
 
 class Board:
     def __init__(
-        self, lineup: Lineup, revision: int, rng: Callable[[str, int], np.random.Generator]
+        self,
+        lineup: Lineup,
+        revision: int,
+        rng: Callable[[str, int], np.random.Generator],
+        track_records: Mapping[str, Sequence[float]],
     ) -> None:
+        self._track_records = track_records
+        self._track_record: sdk.FloatArray | None = None
         self._lineup = lineup
         self._revision = revision
         self._rng = rng
@@ -123,6 +130,7 @@ class Board:
     def sync(self, view: View) -> None:
         if view.campaign.workers > len(self.workers):
             self.workers += view.execute(_NEW_WORKERS, first=len(self.workers)).scalars()
+            self._track_record = track_record_of(self._track_records, self.workers)
         self._add_questions(view)
         if view.stage.responses > len(self._label):
             for rows in view.execute(_NEW_RESPONSES, first=len(self._label)).partitions(50_000):
@@ -180,6 +188,7 @@ class Board:
             classes=topic.classes,
             kind=self._lineup.template(topic.name).kind,
             worker_count=len(self.workers),
+            track_record=self._track_record,
             gold=gold if (gold >= 0).any() else None,
             read_cells=lambda: read_cells(numbers),
         )

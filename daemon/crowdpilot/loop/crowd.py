@@ -21,6 +21,7 @@ class Member:
     seen: int = 0
     excluded: str | None = None
     discarded: bool = False
+    vouched_for: bool = False
     kept_out: bool = False
     consent: str = ""
     quiz_attempts: int = 0

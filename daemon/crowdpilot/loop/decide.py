@@ -5,7 +5,7 @@ import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
-from crowdpilot.loop import admit, rulings
+from crowdpilot.loop import admit, crowd, mutating, rulings, screening
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.board import REFIT_GROWTH, Board, stored_fit_sizes
 from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
@@ -48,12 +48,18 @@ def decide(turn: Turn) -> None:
         siblings = board.questions_by_item.members(np.unique(board.item_of[changed]))
         standing = Standing.read(view, None if reviews_all else siblings)
         given_up = list(view.execute(_GIVEN_UP).scalars())
+        paces = (
+            screening.read_paces(view, turn.runtime) if _is_time_to_screen(turn, stage) else None
+        )
 
     reader = Reader(turn.runtime)
     board.refit(due, reader.cells)
     review = _review(turn, reader, campaign, stage, standing, given_up)
     with blaming("controller"):
         ruling = turn.runtime.lineup.controller.decide(review)
+    with blaming("aggregator"):
+        suspects = {} if paces is None else screening.suspects(turn.runtime, reader, paces)
+    mutants = mutating.make(turn.runtime, reader, stage) if due else []
 
     with turn.change() as change:
         board.store_fits(change, due)
@@ -69,6 +75,10 @@ def decide(turn: Turn) -> None:
             questions_in_play=review.progress.questions,
             expected_accuracy=review.progress.expected_accuracy or None,
         )
+        mutating.store(change, mutants)
+        if paces is not None:
+            _drop(change, turn, suspects)
+            change.set_stage(screened_responses=stage.responses)
         if stage.responses > stage.charted_responses * _CHART_GROWTH and campaign.counted:
             _chart(change, review.progress, stage.responses)
 
@@ -89,6 +99,21 @@ def refresh(turn: Turn) -> None:
     with turn.change() as change:
         board.store_fits(change, board.topics)
         change.set_stage(expected_accuracy=accuracy or None)
+
+
+def _is_time_to_screen(turn: Turn, stage: tables.Stage) -> bool:
+    lineup = turn.runtime.lineup
+    has_grown = stage.responses > stage.screened_responses * screening.GROWTH
+    return has_grown and lineup.spec.trust.screen and lineup.abilities.excludes
+
+
+def _drop(change: Change, turn: Turn, reasons: dict[str, str]) -> None:
+    members = crowd.find(change, reasons).values()
+    crowd.exclude(
+        change,
+        turn.runtime,
+        {it.key: reasons[it.key] for it in members if not (it.excluded or it.vouched_for)},
+    )
 
 
 def _chart(change: Change, progress: sdk.Progress, stored_responses: int) -> None:

@@ -87,13 +87,14 @@ class Runtime:
         self.revision = campaign.revision
         self.wording: int = stored.wording
         self.attachments: Attachments = stored.attachments
+        self.track_records: dict[str, list[float]] = stored.track_records
         self.lineup = Lineup(
             engine.plugins, stored.document, Path(stored.folder), f"campaign {campaign.name!r}"
         )
 
     @cached_property
     def board(self) -> Board:
-        return Board(self.lineup, self.revision, self.rng)
+        return Board(self.lineup, self.revision, self.rng, self.track_records)
 
     @cached_property
     def market(self) -> sdk.Market:

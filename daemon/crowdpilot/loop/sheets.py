@@ -81,7 +81,7 @@ class Reader:
         return sheets
 
     def items(self, numbers: Sequence[int]) -> list[sdk.Item]:
-        hidden = self._runtime.lineup.adapter.columns
+        hidden = self._runtime.lineup.secret_columns
         with self._runtime.engine.view(self._runtime.campaign_id) as view:
             rows = view.rows_among(_ITEMS, {int(number) for number in numbers})
         found = {}

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from crowdpilot import sdk
-from crowdpilot.loop import admit, asks, collect, crowd, entry, postings
+from crowdpilot.loop import admit, asks, collect, crowd, entry, postings, probes
 from crowdpilot.loop.blame import PluginError, blaming
 from crowdpilot.loop.runtime import Engine, Runtime
 from crowdpilot.loop.sheets import UNLIMITED
@@ -16,27 +16,17 @@ from crowdpilot.store import bulk, keys, lease, tables
 from crowdpilot.store.tables import (
     PostingState,
     State,
-    bars,
     pages,
     questions,
-    responses,
     submissions,
 )
-from crowdpilot.store.view import THIS_STAGE, Change, View
+from crowdpilot.store.view import Change, View
 
 #: One tick serves all the submissions of this long, so a busy site is not crowded by ticks.
 _GATHER_SECONDS = 0.3
 
-_NEW_TO_WORKER = [
-    ~sa.exists().where(
-        table.c.stage_id == THIS_STAGE,
-        table.c.question == questions.c.number,
-        table.c.worker == sa.bindparam("worker"),
-    )
-    for table in (responses, bars)
-]
-_BEST = asks.BEST_ASKS.where(*_NEW_TO_WORKER)
-_NAMED = asks.ASKS.where(bulk.among(questions.c.key), *_NEW_TO_WORKER)
+_BEST = asks.BEST_ASKS.where(*asks.NEW_TO_WORKER)
+_NAMED = asks.ASKS.where(bulk.among(questions.c.key), *asks.NEW_TO_WORKER)
 _PAGE = sa.select(pages).where(pages.c.key == sa.bindparam("page"))
 _SUBMITTED = sa.select(submissions.c.key).where(submissions.c.key == sa.bindparam("page"))
 _HELD_ON_POSTING = postings.HELD_PAGES.where(pages.c.posting == sa.bindparam("posting")).order_by(
@@ -189,6 +179,8 @@ def _lease(
     page = _route(change, runtime, visit, visitor, in_hand) if room else []
     if not asks.is_worth_a_page(change, page):
         return sdk.NoPage.NOTHING_LEFT
+    if visit.able_to_answer is None:
+        page = probes.mix_for_worker(change, runtime, page, member.number, member.seen, in_hand)
     if posting and not abilities.collects_answers:
         admit.admit_visitor(change, posting.key)
     expires_at, posting_key = change.now + offer.work_seconds, posting.key if posting else None

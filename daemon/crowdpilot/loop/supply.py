@@ -2,13 +2,13 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import sqlalchemy as sa
 
 from crowdpilot import sdk
-from crowdpilot.loop import admit, asks, crowd, postings
+from crowdpilot.loop import admit, asks, crowd, postings, probes
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED
@@ -128,7 +128,10 @@ def _supply_posted(change: Change, runtime: Runtime) -> str | None:
             wanted -= places * len(page)
     if not holds:
         return change.stage.closing_note
-    _post(change, runtime, offer, holds, costs)
+    mixed = probes.mix_for_anyone(change, runtime, [list(hold.asks) for hold in holds])
+    barred = _barred_workers(change, holds)
+    holds = [replace(hold, asks=page) for hold, page in zip(holds, mixed, strict=True)]
+    _post(change, runtime, offer, holds, costs, barred)
     return None
 
 
@@ -160,19 +163,23 @@ def _pack(change: Change, ordered: Sequence[Any], page_size: int) -> list[tuple[
     return [(page, min(map(places_for, page))) for page in pages]
 
 
+def _barred_workers(change: Change, holds: Sequence[admit.Hold]) -> defaultdict[int, list[str]]:
+    barred: defaultdict[int, list[str]] = defaultdict(list)
+    numbers = [ask.number for hold in holds for ask in hold.asks]
+    for query in _BARRED:
+        for number, worker in change.rows_among(query, numbers):
+            barred[number].append(worker)
+    return barred
+
+
 def _post(
     change: Change,
     runtime: Runtime,
     offer: sdk.Offer,
     holds: Sequence[admit.Hold],
     costs: Sequence[int],
+    barred: defaultdict[int, list[str]],
 ) -> None:
-    barred: defaultdict[int, list[str]] = defaultdict(list)
-    for query in _BARRED:
-        for number, worker in change.rows_among(
-            query, [ask.number for hold in holds for ask in hold.asks]
-        ):
-            barred[number].append(worker)
     with blaming("question kind"):
         pages = asks.build_pages(
             change, runtime, {h.key: [ask.key for ask in h.asks] for h in holds}

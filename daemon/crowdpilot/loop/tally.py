@@ -23,7 +23,7 @@ ITS_ITEM = (items.c.stage_id == questions.c.stage_id) & (items.c.number == quest
 _QUESTIONS = (
     sa.select(
         *questions.c["key", "number", "template", "counted", "pending", "skips", "flags"],
-        *questions.c["closed", "cells"],
+        *questions.c["probe", "closed", "cells"],
         items.c.cells,
     )
     .join(items, ITS_ITEM)
@@ -56,6 +56,7 @@ class _Question:
     pending: int
     skips: int
     flags: int
+    probe: bool
     closed: str | None
     own_cells: sdk.Cells | None
     item_cells: sdk.Cells
@@ -204,7 +205,7 @@ class Tally:
             return Flag.DISCARDED
         if flag:
             return flag
-        if question.counted >= self._item_cap:
+        if question.counted >= self._item_cap and not question.probe:
             return Flag.ITEM_CAP
         if member.counted >= self._worker_cap:
             return Flag.WORKER_CAP

@@ -81,10 +81,9 @@ def aggregate(
         raise sdk.InputError("No gold item has responses. Spell the items the same in both.")
 
     parts = [(each.model, each.evidence) for each in findings.values()]
-    results = Results(_in_given_order(survey, findings), skill_rows(workers, parts), findings)
-    if survey.label_values and kind_class.is_categorical:
-        for each in results.answers:
-            each.answer = survey.label_values.get(str(each.answer), each.answer)
+    results = Results(
+        lambda: _in_given_order(survey, findings), skill_rows(workers, parts), findings
+    )
     if out is not None:
         write_findings(results, Path(out))
         rows = ((worker, count, as_share(skill)) for worker, count, skill in results.workers)
@@ -110,4 +109,7 @@ def _in_given_order(survey: Survey, findings: Mapping[str, Finding]) -> list[Ans
         first = first[first < len(rows)]
         answers += findings[name].answers
         firsts += [first, np.full(len(findings[name].answers) - len(first), len(rows))]
+    if survey.label_values and survey.kind_class.is_categorical:
+        for each in answers:
+            each.answer = survey.label_values.get(str(each.answer), each.answer)
     return [answers[at] for at in np.argsort(np.concatenate(firsts), kind="stable").tolist()]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crowdpilot import sdk
 from crowdpilot.sdk.recordings import Coded, Recording, read_item_table, read_recording
@@ -44,7 +45,7 @@ def read_responses(source: Source, answer: str | None) -> tuple[Recording, dict[
     if not size or any(len(each.codes) != size for each in (workers, labels, templates)):
         raise sdk.InputError("responses: the columns must be of one length, and not empty.")
     for what, column in (("item", items), ("worker", workers)):
-        if any(name is None or name != name or name == "" for name in column.names):
+        if None in column.names or "" in column.names:
             raise sdk.InputError(f"responses: a row has no {what}. Drop it, or fill it in.")
     texts = [as_text(name) for name in labels.names]
     values = {
@@ -117,8 +118,7 @@ def _column(source: Any, names: Sequence[str], what: str) -> Any:
 def _code(column: Any) -> Coded:
     """With names in sorted order, so that the order of rows makes no difference."""
     if getattr(getattr(column, "dtype", None), "kind", "O") in "biuf":
-        names, codes = np.unique(np.asarray(column), return_inverse=True)
-        return Coded(names.tolist(), codes)
+        return _code_numbers(np.asarray(column))
     values = column.tolist() if hasattr(column, "tolist") else list(column)
     seen: defaultdict[Any, int] = defaultdict(count().__next__)
     try:
@@ -128,3 +128,17 @@ def _code(column: Any) -> Coded:
     found = [it if isinstance(it, str | int) or as_text(it) else None for it in seen]
     order = sorted(range(len(found)), key=list(map(str, found)).__getitem__)
     return Coded([found[at] for at in order], np.argsort(order)[codes])
+
+
+def _code_numbers(values: NDArray[Any]) -> Coded:
+    if (
+        values.dtype.kind == "i"
+        and len(values)
+        and 0 <= values.min() <= values.max() < 4 * len(values)
+    ):
+        is_used = np.bincount(values) > 0
+        return Coded(np.flatnonzero(is_used).tolist(), (np.cumsum(is_used) - 1).take(values))
+    if values.dtype.kind == "O":
+        return _code(values.tolist())
+    names, codes = np.unique(values, return_inverse=True)
+    return Coded([None if it != it else it for it in names.tolist()], codes)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from pydantic import JsonValue
 from crowdpilot import host, sdk
 from crowdpilot.loop.board import encode_value
 from crowdpilot.offline import sources
-from crowdpilot.reports.findings import Finding, answers_of
+from crowdpilot.reports.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ class Study:
         evidence = self.evidence
         model = aggregator.model(aggregator.fit(evidence, None, np.random.default_rng(0)))
         beliefs = model.infer(evidence).with_gold(evidence)
-        answers = answers_of(evidence, beliefs, self.items, [self.question] * len(self.items))
-        return Finding(self.question, evidence, model, beliefs, answers)
+        return Finding(
+            self.question, evidence, model, beliefs, self.items, [self.question] * len(self.items)
+        )
 
     def _cells(self, row: int) -> sdk.Cells:
         return self.evidence.cells[row] if self.kind.show else {}
@@ -100,7 +102,7 @@ class Survey:
         said = [recording.labels.names[at] for at in used.tolist()]
         kind = self._kind(name, said, true_labels)
         is_asked = np.bincount(mentioned, minlength=len(recording.items.names)) > 0
-        items = [recording.items.names[at] for at in np.flatnonzero(is_asked).tolist()]
+        items = list(compress(recording.items.names, is_asked.tolist()))
         cells = self._cells_of(items, [*dict.fromkeys([*kind.show, *columns])])
         classes, item_rows = (
             _Classes(kind.classes),

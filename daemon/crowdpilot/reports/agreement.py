@@ -31,7 +31,9 @@ def _nominal(
 ) -> sdk.FloatArray:
     codes = np.unique([repr(each) for each in answers], return_inverse=True)[1]
     owners, equal = _tallies(groups, codes[labels], len(answers))
-    return np.asarray(sizes**2 - np.bincount(owners, equal**2, len(sizes)), np.float64)
+    return sizes.astype(np.float64) ** 2 - np.bincount(owners, equal**2, len(sizes)).astype(
+        np.float64
+    )
 
 
 def _interval(
@@ -39,7 +41,7 @@ def _interval(
 ) -> sdk.FloatArray:
     values = np.array(answers, np.float64)[labels]
     means = np.bincount(groups, values, len(sizes)) / np.maximum(sizes, 1)
-    return sizes * np.bincount(groups, (values - means[groups]) ** 2, len(sizes)).astype(np.float64)
+    return np.bincount(groups, (values - means[groups]) ** 2, len(sizes)).astype(np.float64) * sizes
 
 
 def _ordinal(

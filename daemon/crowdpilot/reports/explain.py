@@ -1,7 +1,8 @@
 """One item's story: each vote, the belief after it, and why we asked again or stopped."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -86,7 +87,9 @@ def explain(view: View, runtime: Runtime, item_key: str) -> list[Story]:
                     question=question_name(topic.name, question.label),
                     prompt=kind.prompt,
                     shown={column: cells.get(column, "") for column in kind.show},
-                    steps=_steps(view, topic, evidence, board.workers),
+                    steps=_steps(
+                        view, topic, evidence, board.workers, partial(kind.describe, cells=cells)
+                    ),
                     outcome=_outcome(view, question),
                 )
             )
@@ -94,7 +97,11 @@ def explain(view: View, runtime: Runtime, item_key: str) -> list[Story]:
 
 
 def _steps(
-    view: View, topic: Topic, evidence: sdk.Evidence, workers: Sequence[str]
+    view: View,
+    topic: Topic,
+    evidence: sdk.Evidence,
+    workers: Sequence[str],
+    describe: Callable[[JsonValue], JsonValue],
 ) -> list[VoteStep | DecisionStep]:
     number, counted = int(evidence.questions[0]), 0
     ordered: list[tuple[tuple[int, int], VoteStep | DecisionStep]] = []
@@ -108,8 +115,13 @@ def _steps(
             so_far = {
                 name: getattr(evidence, name)[:counted] for name in ("rows", "workers", "labels")
             }
-            beliefs = topic.model.infer(replace(evidence, **so_far))
-            step = replace(step, answer=beliefs.answers[0], confidence=float(beliefs.confidence[0]))
+            beliefs = topic.model.infer(replace(evidence, **so_far, gold=None))
+            step = replace(
+                step,
+                label=describe(step.label),
+                answer=describe(beliefs.answers[0]),
+                confidence=float(beliefs.confidence[0]),
+            )
         ordered.append(((counted, 0 if row.flag is None else 2), step))
     for row in sorted(view.rows(_VERDICTS, which=number), key=lambda each: each.id):
         ordered.append(
@@ -121,7 +133,7 @@ def _steps(
 def _outcome(view: View, question: Any) -> str | None:
     campaign = view.campaign
     if question.gold:
-        return f"You have set its answer to {question.gold}."
+        return f"It is gold: its answer is {question.gold}."
     if question.closed:
         return f"It gets no more responses: {question.closed}."
     if question.counted == campaign.responses_per_item:

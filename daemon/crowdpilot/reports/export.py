@@ -1,22 +1,24 @@
 """Writing a campaign's files, all from one snapshot."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import fields
 from datetime import UTC, datetime
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
 import pydantic_core
 import sqlalchemy as sa
 
 from crowdpilot.loop.runtime import Runtime
+from crowdpilot.loop.sheets import Reader
 from crowdpilot.reports import findings
 from crowdpilot.reports.findings import Results, as_cell, as_share
 from crowdpilot.reports.results import QUESTIONS, question_name
 from crowdpilot.reports.review import REMARKS
 from crowdpilot.reports.workers import Worker, read_workers
 from crowdpilot.sdk.tables import write_table
-from crowdpilot.store.tables import ledger, responses
+from crowdpilot.store.tables import ledger, responses, submissions
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, View
 
 FILES = (
@@ -29,10 +31,18 @@ FILES = (
 )
 
 _RESPONSES = (
-    sa.select(*responses.c["question", "worker", "value", "wording", "flag"])
+    sa.select(*responses.c["question", "worker", "value", "wording", "flag", "submission"])
     .where(responses.c.stage_id == THIS_STAGE)
     .order_by(responses.c.number)
     .execution_options(yield_per=10_000)
+)
+_PAGE_SIZES = (
+    sa.select(responses.c.submission, sa.func.count())
+    .where(responses.c.stage_id == THIS_STAGE)
+    .group_by(responses.c.submission)
+)
+_TIMES = sa.select(*submissions.c["key", "seconds", "submitted_at"]).where(
+    submissions.c.campaign_id == THIS_CAMPAIGN
 )
 _LEDGER_COLUMNS = (
     "kind",
@@ -53,34 +63,47 @@ _LEDGER = (
 
 def export(view: View, runtime: Runtime, results: Results, folder: Path) -> None:
     findings.write_findings(results, folder)
-    names = {
-        row.number: (row.key, question_name(row.template, row.label))
-        for row in view.execute(QUESTIONS)
+    asked = {
+        number: (item, question_name(template, label), template)
+        for item, number, template, label, *_ in view.execute(QUESTIONS)
     }
-    text_of = cache(lambda encoded: as_cell(pydantic_core.from_json(encoded)))
-
-    def rows(which: sa.ColumnElement[bool], width: int) -> Iterator[tuple[object, ...]]:
-        for question, worker, value, wording, flag in view.execute(_RESPONSES.where(which)):
-            item, name = names[question]
-            yield (item, runtime.board.workers[worker], text_of(value), name, wording, flag)[:width]
-
     columns = "item", "worker", "label", "question", "wording"
-    write_table(folder / "responses.csv", columns, rows(responses.c.flag.is_(None), 5))
+    timing = "seconds", "submitted_at"
+    write_table(folder / "responses.csv", (*columns, *timing), _counted(view, runtime, asked))
     write_table(
-        folder / "uncounted.csv", (*columns, "reason"), rows(responses.c.flag.is_not(None), 6)
+        folder / "uncounted.csv",
+        (*columns, "reason"),
+        (
+            (
+                asked[question][0],
+                runtime.board.workers[worker],
+                as_cell(pydantic_core.from_json(value)),
+                asked[question][1],
+                wording,
+                flag,
+            )
+            for question, worker, value, wording, flag, _ in view.execute(
+                _RESPONSES.where(responses.c.flag.is_not(None))
+            )
+        ),
     )
-
     write_table(
         folder / "comments.csv",
         ("item", "question", "worker", "flagged", "comment"),
         (
-            (*names[question], worker, int(flagged), comment)
+            (*asked[question][:2], worker, int(flagged), comment)
             for question, worker, flagged, comment in view.execute(REMARKS)
         ),
     )
     write_table(
         folder / "workers.csv",
-        [each.name for each in fields(Worker)],
+        [
+            *(each.name for each in fields(Worker)),
+            "trust_low",
+            "trust_high",
+            "trust_band",
+            "trust_plain_mean",
+        ],
         map(_worker_cells, read_workers(view, runtime, results.workers)),
     )
     write_table(
@@ -90,6 +113,43 @@ def export(view: View, runtime: Runtime, results: Results, folder: Path) -> None
     )
 
 
+def _counted(
+    view: View, runtime: Runtime, asked: Mapping[int, tuple[str, str, str]]
+) -> Iterator[tuple[object, ...]]:
+    """A page's time is split evenly among its responses."""
+    sizes = dict(view.rows(_PAGE_SIZES))
+    timing: dict[str | None, tuple[float | None, str]] = {
+        key: (seconds and round(seconds / sizes.get(key, 1), 2), _as_time(at))
+        for key, seconds, at in view.execute(_TIMES)
+    }
+    varied = {name for name, it in runtime.lineup.templates.items() if it.kind.form_columns}
+    numbers = [number for number, (*_, template) in asked.items() if template in varied]
+    cells = dict(zip(numbers, Reader(runtime).cells(np.array(numbers, np.int64)), strict=True))
+
+    @lru_cache(maxsize=10_000)
+    def text_of(encoded: str, template: str, question: int | None) -> str:
+        kind, own = (
+            runtime.lineup.templates.get(template),
+            {} if question is None else cells[question],
+        )
+        value = pydantic_core.from_json(encoded)
+        return as_cell(kind.kind.describe(value, own) if kind else value)
+
+    for question, worker, value, wording, _, page in view.execute(
+        _RESPONSES.where(responses.c.flag.is_(None))
+    ):
+        item, name, template = asked[question]
+        text = text_of(value, template, question if template in varied else None)
+        yield (
+            item,
+            runtime.board.workers[worker],
+            text,
+            name,
+            wording,
+            *timing.get(page, (None, None)),
+        )
+
+
 def _worker_cells(worker: Worker) -> list[object]:
     pace, consented_at = worker.seconds_per_question, worker.consented_at
     shown = {
@@ -97,7 +157,11 @@ def _worker_cells(worker: Worker) -> list[object]:
         "seconds_per_question": pace and round(pace, 1),
         "consented_at": consented_at and _as_time(consented_at),
     }
-    return list((vars(worker) | shown).values())
+    if not (trust := worker.trust):
+        return [*(vars(worker) | shown).values(), *[None] * 4]
+    shown["trust"] = as_share(trust.mean)
+    rated = as_share(trust.low), as_share(trust.high), trust.band, as_share(trust.plain_mean)
+    return [*(vars(worker) | shown).values(), *rated]
 
 
 def _as_time(at: float) -> str:

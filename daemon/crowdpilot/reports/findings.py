@@ -1,7 +1,7 @@
 """What a model concludes about one template's questions, and the files that say so."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -49,7 +49,14 @@ class Finding:
     model: sdk.Model
     #: Its `probabilities` have a row for each of `answers`, and a column for each class.
     beliefs: sdk.Beliefs
-    answers: Sequence[Answer]
+    #: The item, and the question's name, of each row.
+    items: Sequence[Any]
+    names: Sequence[str]
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        """Made when first read: for a large set, that takes longer than fitting."""
+        return _answers_of(self.evidence, self.beliefs, self.items, self.names)
 
     @cached_property
     def alpha(self) -> float | None:
@@ -62,10 +69,14 @@ class Finding:
 
 @dataclass(frozen=True)
 class Results:
-    answers: Sequence[Answer]
+    list_answers: Callable[[], Sequence[Answer]] = field(repr=False)
     workers: Sequence[WorkerRow]
     #: By question name.
     findings: Mapping[str, Finding]
+
+    @cached_property
+    def answers(self) -> Sequence[Answer]:
+        return self.list_answers()
 
     @property
     def expected_accuracy(self) -> float | None:
@@ -74,7 +85,7 @@ class Results:
         return sum(known) / len(known) if known else None
 
 
-def answers_of(
+def _answers_of(
     evidence: sdk.Evidence, beliefs: sdk.Beliefs, items: Sequence[Any], names: Sequence[str]
 ) -> list[Answer]:
     """One for each question. A prior that all questions share is no answer."""
@@ -157,11 +168,15 @@ def write_findings(results: Results, folder: Path) -> None:
     tables: dict[str, list[dict[str, JsonValue]]] = {}
     for each in findings:
         for name, rows in each.tables.items():
-            tables.setdefault(name, []).extend({**row, "question": each.question} for row in rows)
+            for row in rows:
+                worker = row.get("worker")
+                named = (
+                    {"worker": results.workers[worker].worker} if isinstance(worker, int) else {}
+                )
+                tables.setdefault(name, []).append({**row, **named, "question": each.question})
     for name, rows in tables.items():
-        if rows:
-            cells = ([as_cell(row.get(column)) for column in rows[0]] for row in rows)
-            write_table(folder / f"{name}.csv", list(rows[0]), cells)
+        cells = ([as_cell(row.get(column)) for column in rows[0]] for row in rows)
+        write_table(folder / f"{name}.csv", list(rows[0]), cells)
 
 
 def _distribution(finding: Finding) -> Iterator[tuple[object, ...]]:
@@ -186,6 +201,10 @@ def _described(
     evidence: sdk.Evidence, rows: Sequence[int], values: Sequence[JsonValue]
 ) -> Sequence[JsonValue]:
     kind = evidence.kind
-    if kind is None or not kind.form_columns:
+    if kind is None or (kind.is_categorical and not kind.form_columns):
         return values
-    return [kind.describe(it, evidence.cells[row]) for row, it in zip(rows, values, strict=True)]
+    cells = evidence.cells if kind.form_columns else None
+    return [
+        None if value is None else kind.describe(value, cells[row] if cells else {})
+        for row, value in zip(rows, values, strict=True)
+    ]

@@ -10,7 +10,7 @@ from crowdpilot.loop.board import FINAL_GROWTH, Board
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import Reader
 from crowdpilot.loop.tally import ITS_ITEM
-from crowdpilot.reports.findings import Answer, Finding, Results, WorkerRow, answers_of, skill_rows
+from crowdpilot.reports.findings import Answer, Finding, Results, WorkerRow, skill_rows
 from crowdpilot.store.tables import items, questions
 from crowdpilot.store.view import THIS_STAGE, View
 
@@ -26,6 +26,9 @@ QUESTIONS = (
 )
 
 
+_NOT_GENERATED = QUESTIONS.where(~questions.c.probe | items.c.parent.is_(None))
+
+
 def fitted_board(view: View, runtime: Runtime) -> tuple[Board, Reader]:
     reader = Reader(runtime)
     reader.catch_up(view, FINAL_GROWTH)
@@ -39,18 +42,20 @@ def conclude(runtime: Runtime, rows: Mapping[int, Any]) -> tuple[dict[int, Answe
         evidence = board.evidence(topic, numbers, Reader(runtime).cells)
         beliefs, own = board.infer(topic, evidence), [rows[number] for number in numbers.tolist()]
         names = [question_name(topic.name, label) for _, _, _, label, *_ in own]
-        answers = answers_of(evidence, beliefs, [row[0] for row in own], names)
-        for (_, number, _, _, ruled, *_), answer in zip(own, answers, strict=True):
+        finding = Finding(
+            topic.name, evidence, topic.model, beliefs, [row[0] for row in own], names
+        )
+        for (_, number, _, _, ruled, *_), answer in zip(own, finding.answers, strict=True):
             if ruled is not None and ruled != answer.answer and not answer.gold:
                 answer.answer, answer.confidence, answer.tied = ruled, None, False
             by_number[number] = answer
-        findings.append(Finding(topic.name, evidence, topic.model, beliefs, answers))
+        findings.append(finding)
     return {number: by_number[number] for number in rows if number in by_number}, findings
 
 
 def read_answers(view: View, runtime: Runtime) -> tuple[dict[int, Answer], list[Finding]]:
     fitted_board(view, runtime)
-    return conclude(runtime, {row[1]: row for row in view.execute(QUESTIONS)})
+    return conclude(runtime, {row[1]: row for row in view.execute(_NOT_GENERATED)})
 
 
 def read_skills(view: View, runtime: Runtime) -> list[WorkerRow]:
@@ -62,8 +67,10 @@ def read_skills(view: View, runtime: Runtime) -> list[WorkerRow]:
 
 def read_results(view: View, runtime: Runtime) -> Results:
     answers, findings = read_answers(view, runtime)
-    workers = skill_rows(runtime.board.workers, [(it.model, it.evidence) for it in findings])
-    return Results(list(answers.values()), workers, {each.question: each for each in findings})
+    workers = read_skills(view, runtime)
+    return Results(
+        lambda: list(answers.values()), workers, {each.question: each for each in findings}
+    )
 
 
 def question_name(template: str, label: str) -> str:

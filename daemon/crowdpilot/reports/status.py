@@ -60,7 +60,7 @@ def read_status(view: View) -> Status:
         name=campaign.name,
         state=campaign.state,
         reason=campaign.reason,
-        items=view.stage.items - view.stage.removed_items,
+        items=view.stage.items - view.stage.removed_items - view.stage.generated,
         responses=campaign.counted,
         imported=campaign.imported,
         pending=campaign.pending,

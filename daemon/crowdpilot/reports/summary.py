@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
 
 import sqlalchemy as sa
 
@@ -57,9 +56,7 @@ def summarise(view: View, runtime: Runtime, results: Results) -> Summary:
     for (_, question), answer in given.items():
         template = question if question in runtime.lineup.templates else question.partition("/")[0]
         answers.setdefault(template, Counter())[answer] += 1
-    truth = runtime.simulator.truth(list(given)) if runtime.simulator else {}
-    fold = cache(sdk.fold_label)
-    marks = [fold(as_cell(truth[key])) == fold(given[key]) for key in given if key in truth]
+    marks = _marks(runtime, results)
     return Summary(
         status=read_status(view),
         questions=len(results.answers),
@@ -70,3 +67,25 @@ def summarise(view: View, runtime: Runtime, results: Results) -> Summary:
         uncounted=dict(view.rows(_UNCOUNTED)),
         crowd_note=runtime.lineup.adapter.crowd_note,
     )
+
+
+def _marks(runtime: Runtime, results: Results) -> list[bool]:
+    """Whether each of the crowd's answers is right, where a simulated market knows."""
+    marks: list[bool] = []
+    if (simulator := runtime.simulator) is None:
+        return marks
+    for name, finding in results.findings.items():
+        kind, evidence = runtime.lineup.template(name).kind, finding.evidence
+        rows = {
+            (it.item, it.question): row
+            for row, it in enumerate(finding.answers)
+            if it.answer is not None and not it.gold
+        }
+        for key, truth in simulator.truth(list(rows)).items():
+            cells = evidence.cells[rows[key]] if kind.form_columns else {}
+            try:
+                given = kind.parse_answer(finding.answers[rows[key]].answer, cells)
+                marks.append(kind.is_right(given, kind.parse_answer(truth, cells)))
+            except sdk.InvalidResponseError:
+                marks.append(False)
+    return marks

@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from crowdpilot.loop.runtime import Runtime
+from crowdpilot.loop.screening import SECONDS_WORKED
 from crowdpilot.reports.findings import WorkerRow
+from crowdpilot.reports.trust import Trust, read_trust
 from crowdpilot.store import keys
-from crowdpilot.store.tables import ledger, submissions, workers
+from crowdpilot.store.tables import ledger, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, View
 
 _WORKERS = sa.select(workers).where(workers.c.campaign_id == THIS_CAMPAIGN)
@@ -16,18 +18,6 @@ _PAID = (
     sa.select(ledger.c.worker, sa.func.sum(ledger.c.spent_cents - ledger.c.fee_cents))
     .where(ledger.c.campaign_id == THIS_CAMPAIGN)
     .group_by(ledger.c.worker)
-)
-_ALLOWED = sa.bindparam("allowed", type_=sa.Float)
-# A page that was left open overnight is not a night's work.
-_SECONDS = (
-    sa.select(
-        submissions.c.worker,
-        sa.func.sum(
-            sa.case((submissions.c.seconds > _ALLOWED, _ALLOWED), else_=submissions.c.seconds)
-        ),
-    )
-    .where(submissions.c.campaign_id == THIS_CAMPAIGN)
-    .group_by(submissions.c.worker)
 )
 
 
@@ -44,12 +34,14 @@ class Worker:
     hourly_cents: int | None
     consented_at: float | None
     completion_code: str | None
+    #: From requesters' ratings, if there are any.
+    trust: Trust | None
 
 
 def read_workers(view: View, runtime: Runtime, skills: Sequence[WorkerRow]) -> list[Worker]:
     stored, paid = {row.key: row for row in view.rows(_WORKERS)}, dict(view.rows(_PAID))
-    worked = dict(view.rows(_SECONDS, allowed=runtime.lineup.offer.work_seconds))
-    found = []
+    worked = dict(view.rows(SECONDS_WORKED, allowed=runtime.lineup.offer.work_seconds))
+    trust, found = read_trust(view), []
     for key, responses, skill in skills:
         row, cents = stored[key], int(paid.get(key, 0))
         seconds = worked.get(row.number)
@@ -65,6 +57,7 @@ def read_workers(view: View, runtime: Runtime, skills: Sequence[WorkerRow]) -> l
                 hourly_cents=round(cents * 3600 / seconds) if seconds and cents else None,
                 consented_at=row.consented_at,
                 completion_code=send_off.code if send_off else None,
+                trust=trust.get(row.number),
             )
         )
     return found

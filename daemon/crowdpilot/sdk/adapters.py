@@ -35,6 +35,8 @@ class Abilities:
     collects_answers: bool = False
     #: `Extend` works. Otherwise more places mean another posting.
     extends: bool = False
+    #: Keeping a worker out makes sense, as another takes their place.
+    excludes: bool = True
     #: `connect` returns a `SimulatedMarket`.
     simulated: bool = False
     max_page_size: int = 1000

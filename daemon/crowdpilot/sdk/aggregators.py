@@ -145,7 +145,10 @@ class Model(ABC):
         return None
 
     def tables(self, evidence: Evidence) -> Mapping[str, Sequence[Mapping[str, JsonValue]]]:
-        """Further results to export, such as a ranking: rows by the name of their file."""
+        """Further results to export, such as a ranking: rows by the name of their file.
+
+        A number under "worker" is exported as that worker's id.
+        """
         return {}
 
 

@@ -75,9 +75,13 @@ class Recording:
         keys = (self.templates.codes * len(self.items.names) + self.items.codes)[rows]
         # Each question starts from another worker, so that none is always the first to answer.
         keys = keys * size + (self.workers.codes[rows] + (keys * 2654435761 >> 8)) % size
-        order = np.argsort(keys, kind="stable")
+        # An unstable sort is several times quicker, and repeats are few.
+        order = np.argsort(keys)
         keys = keys[order]
-        firsts: IntArray = rows[order[np.concatenate([[True], keys[1:] != keys[:-1]])]]
+        starts = np.flatnonzero(np.concatenate([[True], keys[1:] != keys[:-1]]))
+        firsts: IntArray = rows[
+            order if len(starts) == len(rows) else np.minimum.reduceat(order, starts)
+        ]
         return firsts
 
     def with_usual_spellings(self) -> Self:

@@ -56,6 +56,7 @@ OBJECTED_TO = (Closure.SKIPPED.value, Closure.FLAGGED.value)
 ASK_IS_OPEN = sa.text("wanted > counted + pending AND closed IS NULL AND gold IS NULL")
 GIVEN_UP_ON = sa.text("closed IS NOT NULL AND counted = 0")
 HAS_GOLD = sa.text("gold IS NOT NULL")
+IS_PROBE = sa.text("probe")
 POSTING_IS_LIVE = sa.text("state <> 'closed'")
 PAGE_IS_HELD = sa.text("slots > 0")
 INTENT_IS_UNSETTLED = sa.text("settled_at IS NULL")
@@ -159,6 +160,7 @@ class Revision(Record, table=True):
     folder: str
     document: Any = _json()
     attachments: Any = _json()
+    track_records: Any = _json()
 
 
 class Stage(Record, table=True):
@@ -172,8 +174,11 @@ class Stage(Record, table=True):
     questions: int = 0
     responses: int = 0
     removed_items: int = 0
-    #: Counts the answers that the requester has set or cleared.
+    #: Counts the changes to gold.
     gold_edits: int = 0
+    has_probes: bool = False
+    #: Items that a mutation made.
+    generated: int = 0
     #: How much the controller had seen at its last ruling.
     reviewed_questions: int = 0
     reviewed_responses: int = 0
@@ -183,8 +188,9 @@ class Stage(Record, table=True):
 
     questions_in_play: int = 0
     expected_accuracy: float | None = None
-    #: The responses at the last milestone.
+    #: The responses at the last milestone, and when workers were last screened.
     charted_responses: int = 0
+    screened_responses: int = 0
     hold: str | None = None
     closing_note: str = ""
     least_page_value: float = 0
@@ -223,6 +229,7 @@ class Question(Record, table=True):
         _partial_index("open_asks", ASK_IS_OPEN, "stage_id", sa.text("value DESC"), "number"),
         _partial_index("given_up_questions", GIVEN_UP_ON, "stage_id"),
         _partial_index("gold_questions", HAS_GOLD, "stage_id"),
+        _partial_index("probes", IS_PROBE, "stage_id"),
     )
 
     stage_id: int = _part_of("stage", primary_key=True)
@@ -250,6 +257,8 @@ class Question(Record, table=True):
     gold: str | None = None
     #: The stage's `gold_edits` when the requester set it.
     gold_edit: int = 0
+    #: Gold that is put to workers, to test them.
+    probe: bool = False
 
 
 class Bar(Record, table=True):
@@ -287,6 +296,8 @@ class Worker(Record, table=True):
     #: Why they get no more work, and whether none of their responses may count.
     excluded: str | None = None
     discarded: bool = False
+    #: The requester has let them back in, so screening leaves them alone.
+    vouched_for: bool = False
     #: What the market was last told.
     kept_out: bool = False
     #: A digest of the terms that they last agreed to.
@@ -294,6 +305,20 @@ class Worker(Record, table=True):
     consented_at: float | None = None
     quiz_attempts: int = 0
     passed_quiz: bool = False
+
+
+class Rating(Record, table=True):
+    """A requester's marks for a worker, each from 1 to 5."""
+
+    id: int = _serial()
+    campaign_id: int = Field(foreign_key="campaign.id", index=True)
+    worker: int
+    rater: str
+    at: float
+    attitude: int
+    fit: int
+    cost: int
+    time: int
 
 
 class Posting(Record, table=True):
@@ -484,6 +509,7 @@ questions = metadata.tables["question"]
 bars = metadata.tables["bar"]
 verdicts = metadata.tables["verdict"]
 workers = metadata.tables["worker"]
+ratings = metadata.tables["rating"]
 postings = metadata.tables["posting"]
 pages = metadata.tables["page"]
 submissions = metadata.tables["submission"]

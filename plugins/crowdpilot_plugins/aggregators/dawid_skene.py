@@ -36,7 +36,9 @@ class DawidSkene(VotingAggregator):
         self, evidence: Evidence, last: Parameters | None, rng: np.random.Generator
     ) -> Parameters:
         votes = Votes(evidence.select(cross_checked(evidence)), evidence.worker_count)
-        beliefs: Iterable[FloatArray] = (block.shares() for block in votes.blocks)
+        beliefs: Iterable[FloatArray] = (
+            block.shares(np.ones(len(votes.codes))) for block in votes.blocks
+        )
         right, own_label = np.zeros(len(votes.codes)), (votes.labels, np.arange(len(votes.codes)))
         for _ in range(self.iterations):
             counts, shares = _count(votes, beliefs)

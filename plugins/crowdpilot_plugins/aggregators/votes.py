@@ -57,10 +57,10 @@ class Block:
     def response_counts(self) -> FloatArray:
         return self.sum_by_question(np.ones(self.shape[2]))
 
-    def shares(self) -> FloatArray:
-        """Of the votes, as (class, question). Gold takes them all."""
-        counts = self.sum_by_vote(np.ones((1, self.shape[2])))[0]
-        shares: FloatArray = counts / np.maximum(counts.sum(axis=0), 1)
+    def shares(self, weights: FloatArray) -> FloatArray:
+        """Of the votes weighted by column, as (class, question). Gold takes them all."""
+        counts = self.sum_by_vote(weights[None])[0]
+        shares: FloatArray = counts / np.maximum(counts.sum(axis=0), 1e-9)
         if self.gold is not None:
             shares = np.where(
                 self.gold >= 0, self.gold == np.arange(self.shape[1])[:, None], shares

@@ -53,7 +53,7 @@ class VotingModel(Model):
         tempering = 1 + options.correlation * np.maximum(evidence.response_counts - 1, 0)
         # The prior is tempered too, so that tempering changes no answer.
         scores = (self.log_prior(classes) + self.log_likelihood(evidence)) / tempering[:, None]
-        probabilities = softmax(scores) * (1 - options.doubt) + options.doubt / classes
+        probabilities = softmax(scores) * (1 - options.doubt) + options.doubt / max(classes, 1)
         return Beliefs.from_probabilities(with_gold(probabilities, evidence), evidence)
 
     def skill(self, workers: IntArray) -> FloatArray:

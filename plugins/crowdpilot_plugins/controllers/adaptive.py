@@ -5,13 +5,14 @@ comes, so the crowd is summed up in a few levels of skill; and it shrinks with e
 a question that has split its voters is likely a hard one.
 """
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from pydantic import Field
 from scipy.special import expit, logit
 
-from crowdpilot.sdk import Evidence, FloatArray, Review, Sheet
+from crowdpilot.sdk import FloatArray, Review, Sheet
 from crowdpilot_plugins.controllers.worth import PRICES, WorthController, break_even_price
 
 _MANY = 100
@@ -39,16 +40,18 @@ class Adaptive(WorthController):
 
 def _last_doubt(sheet: Sheet) -> float:
     """The doubt left after a great many newcomers have agreed."""
-    if len(sheet.evidence.classes) < 2:
+    if len(sheet.evidence.classes) < 2 or sheet.beliefs.probabilities is None:
         return 0.0
     same, first = np.zeros(_MANY, np.int64), sheet.evidence.worker_count
-    unanimous = Evidence(
+    unanimous = replace(
+        sheet.evidence,
         questions=sheet.questions[:1],
         rows=same,
         workers=first + np.arange(_MANY),
         labels=same,
-        classes=sheet.evidence.classes,
         worker_count=first + _MANY,
+        gold=None,
+        read_cells=None,
     )
     return min(1 - float(sheet.model.infer(unanimous).confidence[0]), 0.05)
 
@@ -56,7 +59,8 @@ def _last_doubt(sheet: Sheet) -> float:
 def _vote_weights(sheet: Sheet, review: Review) -> tuple[float, ...]:
     """The log-odds that a vote adds, at a few levels of skill. Rounded, to reuse tables."""
     skill = sheet.model.skill(np.arange(max(len(review.workers), 1)))
-    others = max(len(sheet.evidence.classes) - 1, 1)
+    has_classes = sheet.beliefs.probabilities is not None
+    others = max(len(sheet.evidence.classes) - 1, 1) if has_classes else 1
     weights = logit(np.quantile(skill, _SKILL_QUANTILES).clip(0.01, 0.99)) + np.log(others) / 2
     return tuple(np.round(weights.clip(min=0.1), 1).tolist())
 

@@ -1,4 +1,4 @@
-"""The API's commands. Each is safe to repeat, except starting a spot check."""
+"""The API's commands. Each is safe to repeat, except rating and starting a spot check."""
 
 from typing import Annotated, Any, Literal
 
@@ -31,6 +31,17 @@ class Exclusion(_Body):
     worker: Key
     excluded: bool = True
     discard_responses: bool = False
+
+
+class Rating(_Body):
+    """Marks from 1 to 5."""
+
+    worker: Key
+    attitude: int
+    fit: int
+    cost: int
+    time: int
+    rater: str = "requester"
 
 
 class Sample(_Body):
@@ -94,6 +105,12 @@ async def set_exclusion(campaign: Named, desk: TheDesk, given: Exclusion) -> Non
         await desk.quick(campaign.exclude, given.worker, discard_responses=given.discard_responses)
     else:
         await desk.quick(campaign.readmit, given.worker)
+
+
+@router.post("/{name}/ratings", status_code=204)
+async def rate(campaign: Named, desk: TheDesk, rating: Rating) -> None:
+    """Rate a worker. All of one rater's ratings of them count as one."""
+    await desk.quick(campaign.rate, **rating.model_dump())
 
 
 @router.post("/{name}/invitations")

@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BeforeValidator, Field
 
-from crowdpilot.sdk import Evidence, FloatArray, Model, Parameters
+from crowdpilot.sdk import Evidence, Model, Parameters
 from crowdpilot_plugins.aggregators.auto import calibration, predictions, subtypes
 from crowdpilot_plugins.aggregators.auto.blend import Blend
 from crowdpilot_plugins.aggregators.auto.knowing import fit_knowing
 from crowdpilot_plugins.aggregators.auto.predictions import Machine
+from crowdpilot_plugins.aggregators.auto.tastes import Tastes
 from crowdpilot_plugins.aggregators.votes import Votes
 from crowdpilot_plugins.aggregators.voting import (
     CategoricalAggregator,
@@ -25,10 +26,11 @@ from crowdpilot_plugins.aggregators.voting import (
 from crowdpilot_plugins.aggregators.weighted_vote import WeightedVote
 
 #: Passes over the responses for each model. A large set, whose every pass teaches more, gets fewer.
-_PASSES, _LEAST_PASSES = np.array([60, 20, 30]), np.array([12, 4, 6])
+_PASSES, _LEAST_PASSES = np.array([60, 40, 30]), np.array([12, 5, 5])
 _FULL_EFFORT_UP_TO = 130_000
 #: Free tables are kept only while workers × classes² is under this.
 _MOST_TABLE_CELLS, _MOST_TABLE_CLASSES = 1_500_000, 12
+_LEAST_FOR_TABLES = 50
 
 
 class Auto(CategoricalAggregator):
@@ -38,10 +40,10 @@ class Auto(CategoricalAggregator):
     ] = ()
     #: Scales how many responses it takes to tell a worker from the crowd.
     smoothing: float = Field(default=1, gt=0, le=1000)
-    #: In the free models, n votes count for n / (1 + correlation × (n - 1)) independent ones.
+    #: Where items differ in ease, n votes count for n / (1 + correlation × (n - 1)).
     correlation: float = Field(default=0.1, ge=0, le=1)
     #: The share of questions on which a crowd that never agreed would share a mistake.
-    doubt: float = Field(default=0.06, ge=0, lt=1)
+    doubt: float = Field(default=0.05, ge=0, lt=1)
 
     @property
     def columns(self) -> Sequence[str]:
@@ -57,11 +59,14 @@ class Auto(CategoricalAggregator):
         if len(evidence.classes) < 2:
             return WeightedVote().fit(evidence, last, rng)
         disagreement = calibration.disagreement(evidence)
-        parameters = self._fit_workers(evidence) | {
+        parameters = self._fit_workers(evidence)
+        unevenness = calibration.unevenness(parameters["prior"])
+        parameters |= {
+            "correlation": np.array(self.correlation * unevenness),
             "workers": np.array(evidence.worker_count),
             # Workers who are barely known are fitted to the very votes that they are judged on.
-            "heat": np.array(1 + disagreement * calibration.strangeness(evidence) / 2),
-            "doubt": np.array(self.doubt * (disagreement + 0.1) / 1.1),
+            "heat": np.array(1 + 0.75 * disagreement * calibration.strangeness(evidence)),
+            "doubt": np.array(self.doubt * unevenness * (disagreement + 0.1) / 1.1),
         }
         if self.predictions:
             parameters |= self._weigh_machines(self._blend(parameters), evidence)
@@ -80,25 +85,31 @@ class Auto(CategoricalAggregator):
         )
 
     def _blend(self, parameters: Parameters) -> Blend:
-        return Blend(parameters, self.correlation, self.predictions)
+        return Blend(parameters, self.predictions)
 
     def _fit_workers(self, evidence: Evidence) -> dict[str, NDArray[Any]]:
-        classes, shares = len(evidence.classes), _class_shares(evidence)
-        crowd = self._with_machines(evidence)
-        votes = Votes(crowd.select(cross_checked(crowd)), newcomer=crowd.worker_count)
-        effort = _FULL_EFFORT_UP_TO / max(votes.size + classes * len(evidence.questions), 1)
+        classes, crowd = len(evidence.classes), self._with_machines(evidence)
+        checked, everyone = cross_checked(crowd), Votes(crowd, newcomer=crowd.worker_count)
+        votes = everyone if checked.all() else Votes(crowd.select(checked), crowd.worker_count)
+        effort = _FULL_EFFORT_UP_TO / max(votes.size + classes * int(checked.sum()), 1)
         passes = np.clip(_PASSES * effort, _LEAST_PASSES, _PASSES).astype(int).tolist()
-        knowing = fit_knowing(votes, shares, evidence.track_record, self.smoothing, passes[0])
-        free = []
-        if classes <= _MOST_TABLE_CLASSES and votes.worker_rows * classes**2 <= _MOST_TABLE_CELLS:
-            free.append(subtypes.refine(knowing, votes, self.smoothing, passes[1]))
-            # Starting from nothing takes more responses per cell than several classes leave.
-            if classes == 2 and votes.size:
-                free.append(subtypes.fit_afresh(votes, self.smoothing, passes[2]))
-        return vars(knowing) | {
-            "tables": np.array([each.table for each in free]),
-            "table_priors": np.array([each.prior for each in free]),
-        }
+        tastes = Tastes(everyone)
+        knowing = fit_knowing(votes, tastes, evidence.track_record, self.smoothing, passes[0])
+        parameters = dict(vars(knowing))
+        is_small = (
+            classes <= _MOST_TABLE_CLASSES and votes.worker_rows * classes**2 <= _MOST_TABLE_CELLS
+        )
+        if is_small and votes.size >= _LEAST_FOR_TABLES:
+            free = {
+                "refined": subtypes.refine(knowing, votes, self.smoothing, passes[1]),
+                # Starting from nothing takes more responses per cell than several classes leave.
+                "other": subtypes.fit_afresh(votes, tastes.say, self.smoothing, passes[2])
+                if classes == 2
+                else subtypes.confuse(knowing, votes, self.smoothing, passes[2]),
+            }
+            for name, each in free.items():
+                parameters |= {f"{name}_table": each.table, f"{name}_table_prior": each.prior}
+        return parameters
 
     def _with_machines(self, evidence: Evidence) -> Evidence:
         """Each as one more worker, against whom even a lone vote can be checked."""
@@ -127,12 +138,3 @@ class Auto(CategoricalAggregator):
             "machine_offsets": offsets,
             "machine_tests": np.array(tests),
         }
-
-
-def _class_shares(evidence: Evidence) -> FloatArray:
-    """Each question counts once, however many votes it drew."""
-    classes = len(evidence.classes)
-    weights = (1 / np.maximum(evidence.response_counts, 1))[evidence.rows]
-    counts = np.bincount(evidence.labels, weights, classes) + 2
-    shares: FloatArray = counts / counts.sum()
-    return shares

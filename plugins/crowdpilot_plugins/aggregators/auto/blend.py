@@ -21,12 +21,14 @@ _TESTS_OF_A_MACHINE = 20
 
 
 class Blend(Model):
-    def __init__(
-        self, parameters: Parameters, correlation: float, machines: Sequence[predictions.Machine]
-    ) -> None:
-        self._parameters, self._correlation, self._machines = parameters, correlation, machines
+    def __init__(self, parameters: Parameters, machines: Sequence[predictions.Machine]) -> None:
+        self._parameters, self._machines = parameters, machines
         self._knowing = Knowing(**{each.name: parameters[each.name] for each in fields(Knowing)})
-        self._free = list(map(subtypes.Subtypes, parameters["tables"], parameters["table_priors"]))
+        self._free = [
+            subtypes.Subtypes(parameters[name], parameters[f"{name}_prior"])
+            for name in parameters
+            if name.endswith("_table")
+        ]
         self._newcomer = len(self._knowing.ability) - 1
         self.shares: FloatArray = self._knowing.prior.sum(axis=0)
 
@@ -63,11 +65,7 @@ class Blend(Model):
 
     def confusion(self, worker: int | None = None) -> FloatArray:
         rows = self._rows_of(np.array([self._newcomer if worker is None else worker]))
-        ease_by_class = self._knowing.prior / self.shares
-        by_class: FloatArray = np.einsum(
-            "hk,hkl->kl", ease_by_class, self._knowing.table(rows)[:, :, 0]
-        )
-        return by_class
+        return self._knowing.confusion(rows)[:, 0]
 
     def _from_votes(self, evidence: Evidence) -> FloatArray:
         votes, start = Votes(evidence, self._newcomer), 0
@@ -76,7 +74,7 @@ class Blend(Model):
         for block, *beliefs in zip(votes.blocks, *members, strict=True):
             counts = block.response_counts
             heat = np.where(counts > 0, self._parameters["heat"], 1)
-            correlated = heat * (1 + self._correlation * np.maximum(counts - 1, 0))
+            correlated = heat * (1 + self._parameters["correlation"] * np.maximum(counts - 1, 0))
             own = chances[start : (start := start + len(counts))].T
             for position, each in enumerate(beliefs):
                 tempered = each.sum(axis=0) ** (1 / (correlated if position else heat))

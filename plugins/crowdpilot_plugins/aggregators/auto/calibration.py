@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from crowdpilot.sdk import Evidence, FloatArray, IntArray
+from crowdpilot_plugins.aggregators.auto.knowing import EASE
 from crowdpilot_plugins.aggregators.voting import crowd_accuracy, softmax
 
 #: Gold tends to be easier than the rest, so it may raise doubt further than it may lower it.
@@ -26,6 +27,11 @@ def disagreement(evidence: Evidence) -> float:
     """0 if two workers always agree, and 1 if only by chance."""
     chance = 1 / len(evidence.classes)
     return 1 - ((crowd_accuracy(evidence) - chance) / (1 - chance)) ** 2
+
+
+def unevenness(prior: FloatArray) -> float:
+    """Shared mistakes cannot be seen. They are taken to go with hard questions, which can."""
+    return float(np.clip((1 - EASE @ prior.sum(axis=1)) / 0.18, 0.5, 1))
 
 
 def strangeness(evidence: Evidence) -> float:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from crowdpilot.sdk import FloatArray, IntArray
+from crowdpilot_plugins.aggregators.auto.tastes import Tastes
 from crowdpilot_plugins.aggregators.votes import Votes
 
 #: A worker of ability a knows the answer to a question of ease e with probability a × e.
@@ -45,7 +46,10 @@ class Knowing:
         if not np.array_equal(codes, self.codes):
             at = np.searchsorted(self.codes, codes)
             guessed = np.where(np.append(self.codes, -1)[at] == codes, np.append(guessed, 0)[at], 0)
-        return (guessed + self.habit[labels]) / (self.guesses[workers] + self.habit.sum())
+        chances: FloatArray = (guessed + self.habit[labels]) / (
+            self.guesses[workers] + self.habit.sum()
+        )
+        return chances
 
     def chances(self, workers: IntArray, labels: IntArray) -> tuple[FloatArray, FloatArray]:
         """By level, of giving that label from knowledge if it is true, and as a guess."""
@@ -61,6 +65,12 @@ class Knowing:
         shape = len(EASE), 1, len(workers), classes
         return guess.reshape(shape) + knows.reshape(shape) * np.eye(classes)[:, None, :]
 
+    def confusion(self, workers: IntArray) -> FloatArray:
+        """The same over all levels, as (class, worker, label)."""
+        ease_by_class = self.prior / self.prior.sum(axis=0)
+        matrices: FloatArray = np.einsum("hk,hkwl->kwl", ease_by_class, self.table(workers))
+        return matrices
+
     def skill(self) -> FloatArray:
         """Each worker's chance of a right response, to a question drawn from the prior."""
         by_class, eased = self.prior.sum(axis=0), EASE @ self.prior
@@ -68,9 +78,10 @@ class Knowing:
 
         def expected(of_class: FloatArray) -> FloatArray:
             own = np.bincount(workers, self.guessed * of_class[labels], len(self.ability))
-            return (own + self.habit @ of_class) / (self.guesses + self.habit.sum())
+            mean: FloatArray = (own + self.habit @ of_class) / (self.guesses + self.habit.sum())
+            return mean
 
-        return self.ability * (eased.sum() - expected(eased)) + expected(by_class)
+        return self.ability * (float(eased.sum()) - expected(eased)) + expected(by_class)
 
     def beliefs(self, votes: Votes) -> Iterator[FloatArray]:
         knows, guess = self.chances(votes.workers, votes.labels)
@@ -83,11 +94,12 @@ class Knowing:
 
 
 def fit_knowing(
-    votes: Votes, shares: FloatArray, record: FloatArray | None, smoothing: float, passes: int
+    votes: Votes, tastes: Tastes, record: FloatArray | None, smoothing: float, passes: int
 ) -> Knowing:
+    shares = tastes.class_shares(np.ones(votes.worker_rows))
     size, habit = votes.worker_rows, smoothing * _HABIT_WEIGHT * shares
     unseen = np.zeros(size), votes.codes, np.zeros(len(votes.codes))
-    model = Knowing(np.full(size, _FIRST_ABILITY), *unseen, habit, _FIRST_LEVELS * shares)
+    model = Knowing(_FIRST_ABILITY * tastes.variety, *unseen, habit, _FIRST_LEVELS * shares)
     earlier = _as_ability(record, size, chance=float(shares @ shares))
     for _ in range(passes):
         seen, agreed = np.zeros((2, len(EASE), len(votes.codes)))
@@ -98,6 +110,7 @@ def fit_knowing(
             states += beliefs.sum(axis=2)
         levels = states + _LEVELS_WEIGHT * _FIRST_LEVELS
         levels[-1] += _LEAN_TO_EASY * states.sum(axis=0) * states.sum() / max(votes.size, 1)
+        shares = tastes.class_shares(model.ability)
         before, model = model, replace(model, prior=levels / levels.sum(axis=0) * shares)
         # These steps cost little beside a pass over the responses, and save many passes.
         for _ in range(3):

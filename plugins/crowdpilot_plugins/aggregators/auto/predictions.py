@@ -41,6 +41,9 @@ def fit_weights(
     scores, likelihood, machines = scores[:, ::step], likelihood[::step], len(scores)
     means = scores.sum(axis=1) / max(len(likelihood), 1)
     centred = scores - means[:, None]
+    # So that a timid machine is not held nearer to zero than a bold one.
+    scales = np.sqrt((centred**2).sum(axis=(1, 2)) / max(len(likelihood), 1)).clip(min=0.01)
+    centred /= scales[:, None, None]
     stiffness = np.repeat([0.5, 1 + 0.02 * len(likelihood)], [machines, len(shares)])
 
     def loss(values: FloatArray) -> tuple[float, FloatArray]:
@@ -54,7 +57,8 @@ def fit_weights(
         return stiffness @ values**2 / 2 - np.log(totals).sum(), gradient + stiffness * values
 
     best = minimize(loss, np.zeros(len(stiffness)), jac=True, method="L-BFGS-B").x
-    return best[:machines], best[machines:] - best[:machines] @ means
+    weights = best[:machines] / scales
+    return weights, best[machines:] - weights @ means
 
 
 def _label_of(text: str, evidence: Evidence, row: int | None) -> int:

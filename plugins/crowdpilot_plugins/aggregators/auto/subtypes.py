@@ -36,34 +36,36 @@ class Subtypes:
 def refine(knowing: Knowing, votes: Votes, smoothing: float, passes: int) -> Subtypes:
     """Let each worker's responses outweigh, in time, what the simpler model expects of them."""
     expected = smoothing * _REFINING_WEIGHT * knowing.table(np.arange(votes.worker_rows))
-    return _fit(votes, knowing.beliefs(votes), expected, knowing.prior.sum(axis=0), passes)
+    return _fit(votes, knowing.beliefs(votes), expected, passes)
 
 
-def fit_afresh(votes: Votes, smoothing: float, passes: int) -> Subtypes:
+def confuse(knowing: Knowing, votes: Votes, smoothing: float, passes: int) -> Subtypes:
+    """The same with one level, as in Dawid-Skene. Levels can take a confusion for a subtype."""
+    expected = smoothing * _REFINING_WEIGHT * knowing.confusion(np.arange(votes.worker_rows))
+    beliefs = (each.sum(axis=0, keepdims=True) for each in knowing.beliefs(votes))
+    return _fit(votes, beliefs, expected[None], passes)
+
+
+def fit_afresh(votes: Votes, say: FloatArray, smoothing: float, passes: int) -> Subtypes:
     """A second opinion, after EBCC: subtypes start by how many voted for the class."""
     classes = votes.classes
     expected = smoothing * np.where(np.eye(classes, dtype=bool), _RIGHT, _WRONG)[None, :, None, :]
 
     def by_agreement(votes_for: FloatArray) -> FloatArray:
         nearness = np.exp(-4.5 * (votes_for - _SUBTYPE_SHARES) ** 2)
-        return nearness * (votes_for / nearness.sum(axis=0))
+        beliefs: FloatArray = nearness * (votes_for / nearness.sum(axis=0))
+        return beliefs
 
-    return _fit(
-        votes, (by_agreement(each.shares()) for each in votes.blocks), expected, None, passes
-    )
+    beliefs = (by_agreement(each.shares(say[votes.workers])) for each in votes.blocks)
+    return _fit(votes, beliefs, expected.repeat(len(_SUBTYPE_SHARES), axis=0), passes)
 
 
 def _fit(
-    votes: Votes,
-    beliefs: Iterable[FloatArray],
-    expected: FloatArray,
-    shares: FloatArray | None,
-    passes: int,
+    votes: Votes, beliefs: Iterable[FloatArray], expected: FloatArray, passes: int
 ) -> Subtypes:
-    """With no `shares`, the class prior is learned too."""
-    shape = len(_SUBTYPE_SHARES), votes.classes
+    shape = expected.shape[:2]
     for _ in range(passes):
-        used, states = np.zeros((*shape, len(votes.codes))), np.ones(shape)
+        used, states = np.zeros((*shape, len(votes.codes))), np.full(shape, 2.0)
         for block, each in zip(votes.blocks, beliefs, strict=True):
             used += block.count_by_column(each)
             states += each.sum(axis=2)
@@ -73,7 +75,7 @@ def _fit(
         counts /= np.einsum("hkwl->hkw", counts)[..., None]
         model = Subtypes(
             np.log(counts).reshape(*shape, -1),
-            np.log(states if shares is None else states / states.sum(axis=0) * shares),
+            np.log(states),
         )
         beliefs = model.beliefs(votes)
     return model

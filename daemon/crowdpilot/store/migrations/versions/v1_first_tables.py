@@ -178,6 +178,26 @@ def _create_tables() -> None:
         )
 
     op.create_table(
+        "rating",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("worker", sa.Integer(), nullable=False),
+        sa.Column("rater", sa.String(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("attitude", sa.Integer(), nullable=False),
+        sa.Column("fit", sa.Integer(), nullable=False),
+        sa.Column("cost", sa.Integer(), nullable=False),
+        sa.Column("time", sa.Integer(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"],
+            ["campaign.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("rating", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_rating_campaign_id"), ["campaign_id"], unique=False)
+
+    op.create_table(
         "revision",
         sa.Column("campaign_id", sa.Integer(), nullable=False),
         sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
@@ -185,6 +205,7 @@ def _create_tables() -> None:
         sa.Column("folder", sa.String(), nullable=False),
         sa.Column("document", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("attachments", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("track_records", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["campaign_id"],
             ["campaign.id"],
@@ -201,6 +222,8 @@ def _create_tables() -> None:
         sa.Column("responses", sa.Integer(), nullable=False),
         sa.Column("removed_items", sa.Integer(), nullable=False),
         sa.Column("gold_edits", sa.Integer(), nullable=False),
+        sa.Column("has_probes", sa.Boolean(), nullable=False),
+        sa.Column("generated", sa.Integer(), nullable=False),
         sa.Column("reviewed_questions", sa.Integer(), nullable=False),
         sa.Column("reviewed_responses", sa.Integer(), nullable=False),
         sa.Column("reviewed_edits", sa.Integer(), nullable=False),
@@ -208,6 +231,7 @@ def _create_tables() -> None:
         sa.Column("questions_in_play", sa.Integer(), nullable=False),
         sa.Column("expected_accuracy", sa.Float(), nullable=True),
         sa.Column("charted_responses", sa.Integer(), nullable=False),
+        sa.Column("screened_responses", sa.Integer(), nullable=False),
         sa.Column("hold", sa.String(), nullable=True),
         sa.Column("closing_note", sa.String(), nullable=False),
         sa.Column("least_page_value", sa.Float(), nullable=False),
@@ -249,6 +273,7 @@ def _create_tables() -> None:
         sa.Column("seen", sa.Integer(), nullable=False),
         sa.Column("excluded", sa.String(), nullable=True),
         sa.Column("discarded", sa.Boolean(), nullable=False),
+        sa.Column("vouched_for", sa.Boolean(), nullable=False),
         sa.Column("kept_out", sa.Boolean(), nullable=False),
         sa.Column("consent", sa.String(), nullable=False),
         sa.Column("consented_at", sa.Float(), nullable=True),
@@ -371,6 +396,7 @@ def _create_tables() -> None:
         sa.Column("answer", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("gold", sa.String(), nullable=True),
         sa.Column("gold_edit", sa.Integer(), nullable=False),
+        sa.Column("probe", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["stage_id"],
             ["stage.id"],
@@ -392,6 +418,13 @@ def _create_tables() -> None:
             unique=False,
             sqlite_where=sa.text("gold IS NOT NULL"),
             postgresql_where=sa.text("gold IS NOT NULL"),
+        )
+        batch_op.create_index(
+            "probes",
+            ["stage_id"],
+            unique=False,
+            sqlite_where=sa.text("probe"),
+            postgresql_where=sa.text("probe"),
         )
 
     op.create_table(

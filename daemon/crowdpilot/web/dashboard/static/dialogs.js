@@ -59,3 +59,19 @@ export function exclude(api, worker) {
     action: ({ discard }) => api.send("PUT", "exclusions", { worker, discard_responses: Boolean(discard) }),
   });
 }
+
+const FACTORS = { attitude: "Attitude", fit: "Fit for the topic", cost: "Cost", time: "Time taken" };
+
+export function rate(api, worker) {
+  ask({
+    title: "Rate this worker",
+    body: [
+      h("p", "How content are you with ", h("b", worker), "? 1 is poor and 5 is excellent."),
+      Object.entries(FACTORS).map(([name, label]) =>
+        h("label", label, h("input", { name, type: "number", min: 1, max: 5, required: true }))),
+      h("label", "Your name, if several of you rate", h("input", { name: "rater", placeholder: "requester" })),
+    ],
+    confirm: "Rate",
+    action: ({ rater, ...marks }) => api.send("POST", "ratings", { worker, ...marks, rater: rater || undefined }),
+  });
+}

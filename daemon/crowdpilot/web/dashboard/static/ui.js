@@ -44,7 +44,6 @@ export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 
 export const percent = (share, digits = 1) => (share == null ? "–" : `${(100 * share).toFixed(digits)}%`);
 export const money = (cents) =>
   cents == null ? "–" : (cents / 100).toLocaleString("en", { minimumFractionDigits: 2 });
-export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
 export function meter(...shares) {
   return h(".meter", { "aria-hidden": "true" }, shares.map((share) => {

@@ -1,4 +1,4 @@
-import { exclude } from "./dialogs.js";
+import { exclude, rate } from "./dialogs.js";
 import { button, count, draw, h, meter, money, percent } from "./ui.js";
 
 const AT_FIRST = 10;
@@ -12,6 +12,7 @@ export function workersTab(api) {
     ["responses", "Responses", (it) => count(it.responses)],
     ["skill", "Skill", (it) => h(".skill", it.skill != null && meter(it.skill), percent(it.skill, 0))],
     ["seconds_per_question", "Seconds a question", (it) => it.seconds_per_question?.toFixed(1) ?? "–"],
+    ...(workers.some((it) => it.trust) ? [["trusted", "Trust", (it) => trust(it.trust)]] : []),
     ...(isPaid ? [["paid_cents", "Paid", (it) => money(it.paid_cents)], ["hourly_cents", "Hourly pay", (it) => money(it.hourly_cents)]] : []),
   ];
   const sortBy = (key) => {
@@ -24,9 +25,9 @@ export function workersTab(api) {
   };
   const header = ([key, label]) => h("th", { "aria-sort": order[0] === key && (order[1] > 0 ? "ascending" : "descending") },
     h("button.plain", label, { onclick: () => sortBy(key) }));
-  const about = ({ worker }, verb) => ({ "data-about": worker, "aria-label": `${verb} ${worker}` });
+  const about = ({ worker }, verb) => ({ "data-about": `${verb} ${worker}`, "aria-label": `${verb} ${worker}` });
   const row = (it) => h(it.excluded ? "tr.excluded" : "tr", columns().map(([, , cell]) => h("td", cell(it))),
-    h("td", it.excluded
+    h("td", button(".plain", "Rate", () => rate(api, it.worker), about(it, "Rate")), "\u2003", it.excluded
       ? button(".plain", "Readmit", () => api.send("PUT", "exclusions", { worker: it.worker, excluded: false }), about(it, "Readmit"))
       : button(".plain", "Exclude", () => exclude(api, it.worker), about(it, "Exclude"))));
 
@@ -40,8 +41,15 @@ export function workersTab(api) {
   return {
     node,
     async refresh(status) {
-      [workers, isPaid] = [await api.get("workers"), status.budget_cents != null];
+      workers = (await api.get("workers")).map((it) => ({ ...it, trusted: it.trust?.mean }));
+      isPaid = status.budget_cents != null;
       show();
     },
   };
+}
+
+function trust(rated) {
+  if (!rated) return "–";
+  const range = `${percent(rated.low, 0)} to ${percent(rated.high, 0)}`;
+  return [`${percent(rated.mean, 0)}, ${rated.band}`, h("span.quiet.block", `${range}; plain mean ${rated.plain_mean.toFixed(2)}`)];
 }
