@@ -1,8 +1,6 @@
 """Each kind's default aggregator against its plain baseline, on recorded crowds."""
 
-import argparse
 import csv
-import sys
 from collections import Counter, defaultdict
 from pathlib import Path
 from random import Random
@@ -18,7 +16,7 @@ Figure = tuple[str, float, str, bool]
 
 #: The set, its kind, the kind's default and the baseline.
 WITH_TRUTH = (
-    ("multilabel_emotion", "multi-label", "label-model", "label-majority"),
+    ("multilabel_emotion", "multi-label", "label-auto", "label-majority"),
     ("numeric_emotion", "number", "weighted-mean", "mean"),
     ("politifact", "rating", "ordinal", "mean"),
     ("text_crowdspeech", "transcript", "consensus", "commonest"),
@@ -55,7 +53,7 @@ def against_truth(folder: Path, kind: str, default: str, baseline: str) -> Figur
 def medical(folder: Path) -> Figure:
     """Its truth says only whether one or two of the options apply, so sets cannot be scored."""
     truth, errors = read(folder / "truth.csv"), {}
-    for method in ("label-model", "label-majority"):
+    for method in ("label-auto", "label-majority"):
         results = crowdpilot.aggregate(folder / "responses.csv", method=method)
         answers = {it.item: cast(list[str], it.answer) for it in results.answers}
         wrong = {
@@ -72,10 +70,10 @@ def medical(folder: Path) -> Figure:
             f"after adjudication {wrong['adjudicated']:.4f}"
         )
     name = f"{folder.name}: share wrong"
-    return lower(name, errors["label-model"], "label-majority", errors["label-majority"])
+    return lower(name, errors["label-auto"], "label-majority", errors["label-majority"])
 
 
-def held_out_votes(folder: Path) -> Figure:
+def held_out_votes(folder: Path) -> None:
     """How often a pair's answer misses a vote that was withheld, on pairs that kept a vote."""
     rows = read(folder / "responses.csv")
     Random(0).shuffle(rows)
@@ -107,27 +105,14 @@ def held_out_votes(folder: Path) -> Figure:
         f"(majority {fmean(theirs):.4f}), expected {fmean(chances):.3f}, "
         f"calibration error {calibration_error(np.array(chances), np.array(ours, float)):.3f}"
     )
-    return lower(f"{folder.name}: votes missed", 1 - fmean(ours), "majority", 1 - fmean(theirs))
 
 
 def figures(data: Path) -> list[Figure]:
     other = data / "other"
+    # With no truth, these are only reported.
+    for name in PAIRWISE:
+        held_out_votes(other / name)
     return [
         *(against_truth(other / name, *methods) for name, *methods in WITH_TRUTH),
         medical(other / "multilabel_medical"),
-        *(held_out_votes(other / name) for name in PAIRWISE),
     ]
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder that holds other/")
-    found = figures(parser.parse_args().data)
-    print()
-    for name, figure, target, met in found:
-        print(f"{name:<44}{figure:>9.4f}   {'ok   ' if met else 'SHORT'} (target: {target})")
-    sys.exit(0 if all(met for *_, met in found) else 1)
-
-
-if __name__ == "__main__":
-    main()

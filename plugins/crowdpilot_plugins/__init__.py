@@ -33,6 +33,7 @@ _AGGREGATORS = [
     ("raykar", "features.raykar:Raykar", "Dawid-Skene with a classifier as its prior."),
     ("kajino", "features.kajino:Kajino", "A classifier for each worker, tied to a shared one."),
     ("dekel-shamir", "features.dekel_shamir:DekelShamir", "An SVM that resists bad workers."),
+    ("label-auto", "label_auto:LabelAuto", "The model of auto, on each option."),
     ("label-model", "labels:LabelModel", "Each option by workers' hit and false-alarm rates."),
     ("label-majority", "labels:LabelMajority", "The options that most workers ticked."),
     ("weighted-mean", "numbers:WeightedMean", "Numbers corrected for bias, weighted by noise."),

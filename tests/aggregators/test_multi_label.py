@@ -55,7 +55,8 @@ def test_the_answer_and_its_chance_match_enumeration_of_all_sets():
     assert beliefs.confidence[0] == pytest.approx(joint[best] / sum(joint.values()))
 
 
-def test_it_finds_the_options_that_hasty_workers_miss():
+@pytest.mark.parametrize(("method", "slack"), [("label-model", 0.06), ("label-auto", 0.1)])
+def test_it_finds_the_options_that_hasty_workers_miss(method, slack):
     rng, options = np.random.default_rng(0), np.array(list("abcde"))
     truth, hits = rng.random((500, 5)) < 0.3, np.linspace(0.25, 0.9, 12)
     votes = [
@@ -63,13 +64,14 @@ def test_it_finds_the_options_that_hasty_workers_miss():
         for item, has in enumerate(truth)
         for worker in rng.permutation(12)[:6].tolist()
     ]
-    ours, plain = run(votes, options={"correlation": 0}), run(votes, method="label-majority")
+    ours = run(votes, method=method, options={"correlation": 0})
+    plain = run(votes, method="label-majority")
     right, plain_right = (
         np.mean([it.answer == list(options[truth[it.item]]) for it in each.answers])
         for each in (ours, plain)
     )
     assert right > plain_right + 0.2
-    assert ours.expected_accuracy == pytest.approx(right, abs=0.06)
+    assert ours.expected_accuracy == pytest.approx(right, abs=slack)
 
 
 def test_gold_shows_who_ticks_rightly():

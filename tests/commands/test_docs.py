@@ -11,7 +11,7 @@ import pytest
 import typer
 
 from crowdpilot import Workspace, host
-from crowdpilot.campaign import site, spec
+from crowdpilot.campaign import site, spec, trust
 from crowdpilot.cli import app
 from crowdpilot.sdk.hooks import Hooks
 from crowdpilot_adapters.mock.faults import Faults
@@ -39,7 +39,11 @@ def test_every_plugin_and_option_is_in_the_catalogue():
         names += [each["name"], *plugins.find(kinds[each["kind"]], each["name"], "").model_fields]
     assert (
         unmentioned(
-            names, "".join(page(f"docs/{name}.md") for name in ("catalogue", "mturk", "work-site"))
+            names,
+            "".join(
+                page(f"docs/{name}.md")
+                for name in ("catalogue", "mturk", "work-site", "aggregators", "questions")
+            ),
         )
         == []
     )
@@ -49,6 +53,7 @@ def test_every_key_command_and_hook_is_documented():
     sections = spec.Spec, spec.QuestionSpec, spec.MarketSpec, spec.Limits, spec.GoalSpec
     keys = [key for section in sections for key in section.model_fields]
     assert unmentioned(keys, page("docs/campaign-file.md")) == []
+    assert unmentioned(trust.TrustSpec.model_fields, page("docs/trust.md")) == []
     assert unmentioned(typer.main.get_command(app).commands, page("docs/commands.md")) == []
     assert (
         unmentioned([name for name in vars(Hooks) if name[0] != "_"], page("docs/plugins.md")) == []

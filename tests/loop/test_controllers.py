@@ -128,6 +128,7 @@ def test_explain_tells_each_vote_the_belief_after_it_and_each_decision(project):
 
 def test_one_seed_gives_one_campaign(local):
     first, second, other = (
-        local.run(name=name, seed=seed).results() for name, seed in [("a", 1), ("b", 1), ("c", 2)]
+        local.run(name=name, seed=seed).results().answers
+        for name, seed in [("a", 1), ("b", 1), ("c", 2)]
     )
     assert first == second != other

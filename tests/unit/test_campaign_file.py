@@ -26,7 +26,7 @@ from crowdpilot_plugins.controllers.fixed import Fixed
         ({"market": {"rewrd": "0.10"}}, "[market]: unknown option 'rewrd'. Did you mean 'reward'?"),
         ({"market": {"faults": {"throtle": 0.1}}}, "Did you mean 'throttle'?"),
         ({"market": {"reward": "0.205"}}, "market.reward: '0.205' is not a whole number of cents"),
-        ({"market": {"truth": "text"}}, "column 'text' is the market's secret"),
+        ({"market": {"truth": "text"}}, "column 'text' holds right answers"),
         ({"market": {"truth": "id"}}, "Item 'i0', column 'id': 'i0' is not one of the options"),
         ({"question": {"kind": "choise"}}, "Did you mean 'choice'?"),
         ({"question": {"prompt": None, "promt": "?"}}, "Did you mean 'prompt'?"),

@@ -24,6 +24,8 @@ class Replay(sdk.Adapter):
         return sdk.Abilities(
             hosted=hosted,
             walk_in=hosted,
+            # By the rules of a posted replay, nobody chooses the worker.
+            excludes=hosted,
             simulated=True,
             max_page_size=VISIT_QUESTIONS if hosted else 1,
             batch_size=2000,

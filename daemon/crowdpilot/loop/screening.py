@@ -26,6 +26,8 @@ _LEAST_GOLD = 5
 #: Without `least_accuracy`, the floor is this share of the crowd's accuracy on gold.
 _SHARE_OF_CROWD = 0.6
 _ODDS_OF_GUESSING = 200
+#: A suspect's skill is this far under the median. On hard follow-ups, anyone can seem to guess.
+_BEHIND = -0.05
 _LEAST_TIMED_QUESTIONS, _LEAST_TIMED_WORKERS = 20, 5
 _FAST_SHARE, _BLINK_SECONDS = 0.25, 0.5
 
@@ -84,7 +86,7 @@ def suspects(runtime: Runtime, reader: Reader, paces: Mapping[int, float]) -> di
     floor = spec.trust.least_accuracy or _SHARE_OF_CROWD * right.sum() / max(tested.sum(), 1)
     found = {
         TOO_FAST: _too_fast(paces, lead),
-        GUESSES: (log_odds > np.log(_ODDS_OF_GUESSING)) & (lead < 0),
+        GUESSES: (log_odds > np.log(_ODDS_OF_GUESSING)) & (lead < _BEHIND),
         FAILED_GOLD: fails_gold(right, tested - right, floor),
     }
     return {
@@ -168,6 +170,6 @@ def _too_fast(paces: Mapping[int, float], lead: sdk.FloatArray) -> sdk.BoolArray
     pace = np.full(len(lead), np.inf)
     pace[list(paces)] = list(paces.values())
     usual = np.median(list(paces.values())) if len(paces) >= _LEAST_TIMED_WORKERS else 0
-    is_suspect = (lead < -0.05) | ((pace < _BLINK_SECONDS) & (lead < 0.02))
+    is_suspect = (lead < _BEHIND) | ((pace < _BLINK_SECONDS) & (lead < 0.02))
     too_fast: sdk.BoolArray = (pace < _FAST_SHARE * usual) & is_suspect
     return too_fast

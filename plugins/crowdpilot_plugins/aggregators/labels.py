@@ -27,7 +27,7 @@ _PRIOR_QUESTIONS = 5
 _ITERATIONS = 30
 
 
-def _ticks(evidence: Evidence, labels: IntArray, options: list[str]) -> csr_array:
+def ticks(evidence: Evidence, labels: IntArray, options: list[str]) -> csr_array:
     """Which options (columns) each of the labels (rows) includes."""
     values, places = distinct_values(evidence, labels)
     columns = {option: at for at, option in enumerate(options)}
@@ -36,12 +36,28 @@ def _ticks(evidence: Evidence, labels: IntArray, options: list[str]) -> csr_arra
     return incidence(rows, ticked, (len(values), len(options)))[places]
 
 
+def conclude(
+    evidence: Evidence, options: list[str], log_odds: FloatArray, lead: FloatArray, doubt: float
+) -> Beliefs:
+    """The options with a `lead` above zero, and the chance that all of that is right."""
+    even = np.abs(lead) < TIE_TOLERANCE
+    chosen = lead > 0
+    rows, columns = np.nonzero(even)
+    chosen[rows, columns] = draw(evidence.questions[rows] + 7919 * columns, 2)
+    answers: list[list[JsonValue]] = [[] for _ in evidence.questions]
+    for row, column in np.argwhere(chosen).tolist():
+        answers[row].append(options[column])
+    confidence = expit(np.where(chosen, log_odds, -log_odds)).prod(axis=1)
+    confidence *= 1 - doubt
+    return beliefs_of(evidence, answers, confidence, np.asarray(even.any(axis=1)))
+
+
 class _Ballots:
     """Who saw and who ticked what. Unticked boxes, which are most, cost nothing."""
 
     def __init__(self, evidence: Evidence, workers: IntArray, size: int, options: list[str]):
         questions, self._width = len(evidence.questions), len(options)
-        responses, columns = _ticks(evidence, evidence.labels, options).nonzero()
+        responses, columns = ticks(evidence, evidence.labels, options).nonzero()
         self.seen = incidence(evidence.rows, workers, (questions, size))
         self.ticked = incidence(
             evidence.rows[responses] * self._width + columns,
@@ -80,7 +96,7 @@ class LabelModel(TemperedAggregator):
         size = evidence.worker_count + 1
         ballots = _Ballots(evidence, evidence.workers, size, options)
         gold_rows, gold_labels = known_answers(evidence)
-        gold, checked = _ticks(evidence, gold_labels, options).toarray(), cross_checked(evidence)
+        gold, checked = ticks(evidence, gold_labels, options).toarray(), cross_checked(evidence)
         usual = (ballots.tick_counts.sum(axis=0) + 1) / (len(evidence.rows) + 2)
         first_alarms = (1 - _PRIOR_KNOWING) * usual
         first_hits = _PRIOR_KNOWING + first_alarms
@@ -156,16 +172,7 @@ class _Rates(Model):
         tempering = self._settings.tempering(evidence.response_counts)
         log_odds = logit(self._prior) + ratio / tempering[:, None]
         lead = self._lead(log_odds, ballots, evidence)
-        even = np.abs(lead) < TIE_TOLERANCE
-        chosen = lead > 0
-        rows, columns = np.nonzero(even)
-        chosen[rows, columns] = draw(evidence.questions[rows] + 7919 * columns, 2)
-        answers: list[list[JsonValue]] = [[] for _ in evidence.questions]
-        for row, column in np.argwhere(chosen).tolist():
-            answers[row].append(self._options[column])
-        confidence = expit(np.where(chosen, log_odds, -log_odds)).prod(axis=1)
-        confidence *= 1 - self._settings.doubt
-        return beliefs_of(evidence, answers, confidence, np.asarray(even.any(axis=1)))
+        return conclude(evidence, self._options, log_odds, lead, self._settings.doubt)
 
     def skill(self, workers: IntArray) -> FloatArray:
         """The chance of getting every box right."""

@@ -18,7 +18,7 @@ from crowdpilot_plugins.questions.choice import Option, Options, as_options, pic
 
 
 class MultiLabel(QuestionKind):
-    default_aggregator = "label-model"
+    default_aggregator = "label-auto"
     plain_aggregator = "label-majority"
     scale = "sets"
     is_categorical = False

@@ -25,9 +25,11 @@ class Pairwise(QuestionKind):
     def _is_unambiguous(self) -> Self:
         if self.sides[0] == self.sides[1]:
             raise ValueError("'sides' must name two different columns")
-        for column in self.sides:
-            if column not in self.show:
-                raise ValueError(f"a side is the column {column!r}, so add that to 'show'")
+        if self.show[-2:] != self.sides:
+            raise ValueError(
+                "workers see the last two columns side by side, so end 'show' with "
+                f"{self.sides[0]!r} and {self.sides[1]!r}"
+            )
         meanings = dict(zip(OUTCOMES, OUTCOMES, strict=True))
         for outcome, label in self._buttons.items():
             if (other := meanings.setdefault(fold_label(label), outcome)) != outcome:
