@@ -45,6 +45,33 @@ _AGGREGATORS = [
     ("consensus", "consensus:Consensus", "A text built from workers' aligned words."),
 ]
 
+_CONTROLLERS = [
+    ("adaptive", "adaptive:Adaptive", "Buys what avoids the most errors for its price."),
+    ("fixed", "fixed:Fixed", "The same number of votes for every question."),
+    ("j-of-k", "j_of_k:JOfK", "Stops when j of at most k votes agree."),
+    ("threshold", "threshold:Threshold", "Asks until each answer is confident enough."),
+    ("ballot-pomdp", "ballot_pomdp:BallotPomdp", "Dai's planner, for unknown difficulty."),
+    ("crowdscreen", "crowdscreen:CrowdScreen", "The cheapest rule that meets an error rate."),
+    ("bits", "bits:Bits", "Buys the most information for its price."),
+    ("crowdsynth", "crowdsynth:CrowdSynth", "Kamar's sampled plans, with a machine prior."),
+    ("lifelong", "lifelong:Lifelong", "CrowdSynth that learns its models from a cold start."),
+    ("agenthunt", "agenthunt:AgentHunt", "Switches between ways to ask one question."),
+    ("lazysusan", "lazysusan:LazySusan", "Plans ahead over free answers."),
+    ("bandit-survey", "bandit_survey:BanditSurvey", "Finds the crowd segment that knows."),
+    ("round-robin", "round_robin:RoundRobin", "One more vote for every question in turn."),
+    ("sheng", "sheng:Sheng", "Relabels by label and model uncertainty."),
+    ("opt-kg", "opt_kg:OptimisticKg", "The optimistic knowledge gradient."),
+    ("relabel", "relabel:Relabel", "Relabels or labels anew, to train a classifier."),
+]
+_ROUTERS = [
+    ("most-valuable", "most_valuable:MostValuable", "The most valuable asks, to whoever comes."),
+    ("regular", "regular:Regular", "Karger, Oh and Shah's random regular assignment."),
+    ("iethresh", "iethresh:IeThresh", "Work for those who may be among the best."),
+    ("dual", "dual:Dual", "Ho and Vaughan's prices on types of task."),
+    ("epsilon-first", "epsilon_first:EpsilonFirst", "Tries everyone, then hires the best value."),
+    ("parallel", "parallel:Parallel", "Bragg's match of skill to difficulty."),
+]
+
 
 def _entry(name: str, target: str, summary: str) -> Entry:
     return Entry(name, summary, f"{__name__}.{target}")
@@ -65,35 +92,13 @@ def register_aggregators() -> list[Entry]:
 @hookimpl
 def register_controllers() -> list[Entry]:
     return [
-        _entry(
-            "adaptive",
-            "controllers.adaptive:Adaptive",
-            "Buys the responses that avoid the most errors for their price.",
-        ),
-        _entry("fixed", "controllers.fixed:Fixed", "The same number of votes for every question."),
-        _entry("j-of-k", "controllers.j_of_k:JOfK", "Stops when j of at most k votes agree."),
-        _entry(
-            "threshold",
-            "controllers.threshold:Threshold",
-            "Asks until each answer is confident enough.",
-        ),
-        _entry(
-            "ballot-pomdp",
-            "controllers.ballot_pomdp:BallotPomdp",
-            "Dai's planner, which allows for questions of unknown difficulty.",
-        ),
+        _entry(name, f"controllers.{target}", summary) for name, target, summary in _CONTROLLERS
     ]
 
 
 @hookimpl
 def register_routers() -> list[Entry]:
-    return [
-        _entry(
-            "most-valuable",
-            "routers.most_valuable:MostValuable",
-            "The most valuable asks first, to whoever comes.",
-        )
-    ]
+    return [_entry(name, f"routers.{target}", summary) for name, target, summary in _ROUTERS]
 
 
 @hookimpl

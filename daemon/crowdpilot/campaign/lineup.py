@@ -59,6 +59,7 @@ class Lineup:
                 raise sdk.InputError(
                     f"{template.place}: its aggregator does not suit it: {objection}."
                 )
+        self._check_strategies()
         if self.abilities.walk_in and self.offer.reward_cents:
             raise sdk.InputError(
                 f"{self.source}, [market]: this market cannot pay its workers. Remove 'reward'."
@@ -73,6 +74,24 @@ class Lineup:
             raise sdk.InputError(
                 f"{self.source}: this market's workers would never see [site]. "
                 "Remove that table, or set the market to use the work site."
+            )
+
+    def _check_strategies(self) -> None:
+        spec = self.spec
+        setting = sdk.Setting(
+            kinds=self.kinds,
+            hosted=self.abilities.hosted,
+            goal=sdk.Goal(spec.goal.accuracy, spec.goal.error_cost),
+            limited=spec.market.reward > 0 or spec.limits.responses is not None,
+        )
+        for table, strategy in ("controller", self.controller), ("router", self.router):
+            if objection := strategy.objection(setting):
+                raise sdk.InputError(
+                    f"{self.source}: the {table} does not suit this campaign: {objection}."
+                )
+        if spec.router.model_fields_set and self.controller.router():
+            raise sdk.InputError(
+                f"{self.source}: this controller chooses the workers itself. Remove [router]."
             )
 
     def check_items(self, items: Mapping[str, sdk.Cells], source: str) -> None:
@@ -142,7 +161,13 @@ class Lineup:
     def columns(self) -> list[str]:
         """The columns that every item must have."""
         read = (column for name in self.kinds for column in self.aggregators[name].columns)
-        return [*self.shown, *self.adapter.columns, *read]
+        return [
+            *self.shown,
+            *self.adapter.columns,
+            *read,
+            *self.controller.columns,
+            *self.router.columns,
+        ]
 
     @cached_property
     def gold_columns(self) -> dict[str, str]:
@@ -199,7 +224,8 @@ class Lineup:
 
     @cached_property
     def router(self) -> sdk.Router:
-        return self._choose(host.ROUTER, self.spec.router, DEFAULT_ROUTER)
+        own = self.controller.router()
+        return own or self._choose(host.ROUTER, self.spec.router, DEFAULT_ROUTER)
 
     @cached_property
     def policy(self) -> sdk.Policy:

@@ -78,7 +78,10 @@ def for_router(change: Change, runtime: Runtime, asks: Sequence[Any], *moment: i
     return sdk.OpenAsks(
         questions=numbers.copy(),
         values=np.array([ask.value for ask in asks], np.float64),
+        responses=np.array([ask.counted for ask in asks], np.int64),
+        pending=np.array([ask.pending for ask in asks], np.int64),
         read_sheets=read_sheets,
+        notes=change.stage.router_notes,
         state=change.stage.router_state,
         now=change.now,
         rng=runtime.rng("router", change.stage.responses, change.campaign.pending, *moment),

@@ -1,5 +1,7 @@
 """The decide step: show the controller what changed, and store its ruling."""
 
+from dataclasses import replace
+
 import numpy as np
 import sqlalchemy as sa
 
@@ -54,9 +56,11 @@ def decide(turn: Turn) -> None:
 
     reader = Reader(turn.runtime)
     board.refit(due, reader.cells)
-    review = _review(turn, reader, campaign, stage, standing, given_up)
+    review = _review(turn, reader, campaign, stage, standing, given_up, reviews_all)
     with blaming("controller"):
         ruling = turn.runtime.lineup.controller.decide(review)
+    with blaming("router"):
+        notes = turn.runtime.lineup.router.study(review, stage.router_notes)
     with blaming("aggregator"):
         suspects = {} if paces is None else screening.suspects(turn.runtime, reader, paces)
     mutants = mutating.make(turn.runtime, reader, stage) if due else []
@@ -67,20 +71,25 @@ def decide(turn: Turn) -> None:
             rulings.apply(
                 change, turn.runtime, ruling, standing, changed, board.confidence(reader.cells)
             )
+        if notes != stage.router_notes:
+            with blaming("router"):
+                change.set_stage(router_notes=notes)
+                change.flush()
+        accuracy = ruling.expected_accuracy or review.progress.expected_accuracy
         change.set_stage(
             reviewed_questions=stage.questions,
             reviewed_responses=stage.responses,
             reviewed_edits=campaign.edits,
             wants_refit=False,
             questions_in_play=review.progress.questions,
-            expected_accuracy=review.progress.expected_accuracy or None,
+            expected_accuracy=accuracy or None,
         )
         mutating.store(change, mutants)
         if paces is not None:
             _drop(change, turn, suspects)
             change.set_stage(screened_responses=stage.responses)
         if stage.responses > stage.charted_responses * _CHART_GROWTH and campaign.counted:
-            _chart(change, review.progress, stage.responses)
+            _chart(change, replace(review.progress, expected_accuracy=accuracy), stage.responses)
 
 
 def refresh(turn: Turn) -> None:
@@ -147,6 +156,7 @@ def _review(
     stage: tables.Stage,
     standing: Standing,
     given_up: list[int],
+    is_whole: bool,
 ) -> sdk.Review:
     runtime = turn.runtime
     board, lineup = runtime.board, runtime.lineup
@@ -174,6 +184,7 @@ def _review(
     )
     return sdk.Review(
         sheets=sheets,
+        is_whole=is_whole,
         goal=goal_of(lineup, campaign),
         progress=progress,
         price_cents=place_cents / offer.page_size,

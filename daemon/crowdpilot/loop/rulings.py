@@ -31,7 +31,13 @@ def apply(
     _check_references(change, runtime, ruling)
     for each in ruling.verdicts:
         _store_verdicts(change, runtime, each, standing, changed, confidence)
-    change.update(questions, ({"number": int(n), "answer": it} for n, it in ruling.answers.items()))
+    change.update(
+        questions,
+        (
+            {"number": int(n), "answer": it, "confidence": ruling.confidences.get(n)}
+            for n, it in ruling.answers.items()
+        ),
+    )
     change.update(items, ({"number": int(n), "state": it} for n, it in ruling.item_states.items()))
     _store_bars(change, ruling)
     additions.spawn(change, ruling, runtime.lineup.file_templates)
@@ -49,6 +55,10 @@ def _check_references(change: Change, runtime: Runtime, ruling: sdk.Ruling) -> N
         not 0 <= number < change.stage.questions for number in [*ruling.answers, *ruling.barred]
     ):
         raise ValueError("it named a question that does not exist")
+    if not all(
+        0 <= it <= 1 for it in [*ruling.confidences.values(), ruling.expected_accuracy or 0]
+    ):
+        raise ValueError("every confidence must be from 0 to 1")
     for name in {new.template for new in ruling.new_questions} - runtime.lineup.templates.keys():
         raise ValueError(f"no question template is called {name!r}")
 

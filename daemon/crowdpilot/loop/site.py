@@ -27,6 +27,7 @@ _GATHER_SECONDS = 0.3
 
 _BEST = asks.BEST_ASKS.where(*asks.NEW_TO_WORKER)
 _NAMED = asks.ASKS.where(bulk.among(questions.c.key), *asks.NEW_TO_WORKER)
+_NUMBERED = asks.ASKS.where(bulk.among(questions.c.number), *asks.NEW_TO_WORKER)
 _PAGE = sa.select(pages).where(pages.c.key == sa.bindparam("page"))
 _SUBMITTED = sa.select(submissions.c.key).where(submissions.c.key == sa.bindparam("page"))
 _HELD_ON_POSTING = postings.HELD_PAGES.where(pages.c.posting == sa.bindparam("posting")).order_by(
@@ -196,15 +197,21 @@ def _has_a_place(posting: tables.Posting, abilities: sdk.Abilities) -> bool:
 
 
 def _shortlist(
-    change: Change, visit: sdk.Visit, worker: int, in_hand: set[str], most: int
+    change: Change, router: sdk.Router, visit: sdk.Visit, visitor: sdk.Visitor, in_hand: set[str]
 ) -> Sequence[Any]:
-    limits = asks.limits_of(change)
-    if visit.able_to_answer is None:
-        found = change.rows(_BEST, most=most + len(in_hand), worker=worker, **limits)
-    else:
+    most = max(router.shortlist, visitor.room)
+    given = {"worker": visitor.number, **asks.limits_of(change)}
+    nominees = router.nominate(visitor, change.stage.router_notes, change.stage.router_state)
+    numbers = None if nominees is None else set(map(int, nominees))
+    if visit.able_to_answer is not None:
         named = [keys.question_key(item, template) for item, template in visit.able_to_answer]
-        found = change.rows_among(_NAMED, named, worker=worker, **limits)
-        found.sort(key=lambda ask: (-ask.value, ask.number))
+        found = change.rows_among(_NAMED, named, **given)
+        found = [ask for ask in found if numbers is None or ask.number in numbers]
+    elif numbers is not None:
+        found = change.rows_among(_NUMBERED, numbers, **given)
+    else:
+        found = list(change.rows(_BEST, most=most + len(in_hand), **given))
+    found.sort(key=lambda ask: (-ask.value, ask.number))
     return [ask for ask in found if ask.key not in in_hand][:most]
 
 
@@ -213,8 +220,7 @@ def _route(
 ) -> list[Any]:
     with blaming("router"):
         router = runtime.lineup.router
-        most = max(router.shortlist, visitor.room)
-        shortlist = _shortlist(change, visit, visitor.number, in_hand, most)
+        shortlist = _shortlist(change, router, visit, visitor, in_hand)
         if not shortlist:
             return []
         assignment = router.assign(

@@ -17,7 +17,7 @@ from crowdpilot.store.view import THIS_STAGE, View
 QUESTIONS = (
     sa.select(
         items.c.key,
-        *questions.c["number", "template", "label", "answer", "closed"],
+        *questions.c["number", "template", "label", "answer", "confidence", "closed"],
         questions.c.key.label("question_key"),
     )
     .join(items, ITS_ITEM)
@@ -45,9 +45,10 @@ def conclude(runtime: Runtime, rows: Mapping[int, Any]) -> tuple[dict[int, Answe
         finding = Finding(
             topic.name, evidence, topic.model, beliefs, [row[0] for row in own], names
         )
-        for (_, number, _, _, ruled, *_), answer in zip(own, finding.answers, strict=True):
-            if ruled is not None and ruled != answer.answer and not answer.gold:
-                answer.answer, answer.confidence, answer.tied = ruled, None, False
+        for (_, number, _, _, ruled, sure, *_), answer in zip(own, finding.answers, strict=True):
+            is_news = ruled is not None and (ruled != answer.answer or sure is not None)
+            if is_news and not answer.gold:
+                answer.answer, answer.confidence, answer.tied = ruled, sure, False
             by_number[number] = answer
         findings.append(finding)
     return {number: by_number[number] for number in rows if number in by_number}, findings
@@ -55,7 +56,10 @@ def conclude(runtime: Runtime, rows: Mapping[int, Any]) -> tuple[dict[int, Answe
 
 def read_answers(view: View, runtime: Runtime) -> tuple[dict[int, Answer], list[Finding]]:
     fitted_board(view, runtime)
-    return conclude(runtime, {row[1]: row for row in view.execute(_NOT_GENERATED)})
+    query, lineup = _NOT_GENERATED, runtime.lineup
+    if not lineup.controller.reports_own_questions:
+        query = query.where(questions.c.template.in_(lineup.file_templates))
+    return conclude(runtime, {row[1]: row for row in view.execute(query)})
 
 
 def read_skills(view: View, runtime: Runtime) -> list[WorkerRow]:

@@ -22,7 +22,9 @@ from crowdpilot.sdk.controllers import (
     Progress,
     Review,
     Ruling,
+    Setting,
     Sheet,
+    Strategy,
     Verdicts,
 )
 from crowdpilot.sdk.doors import Arrival, Door, SendOff, is_loopback
@@ -149,11 +151,13 @@ __all__ = [
     "Router",
     "Ruling",
     "SendOff",
+    "Setting",
     "Sheet",
     "SimpleController",
     "SimulatedMarket",
     "Site",
     "Statement",
+    "Strategy",
     "Submission",
     "TryLater",
     "Venue",

@@ -3,13 +3,18 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from pydantic import JsonValue
 
 from crowdpilot.sdk.aggregators import Beliefs, Evidence, Model
 from crowdpilot.sdk.hooks import Plugin
+from crowdpilot.sdk.questions import QuestionKind
 from crowdpilot.sdk.values import Cells, Decision, FloatArray, IntArray
+
+if TYPE_CHECKING:
+    from crowdpilot.sdk.routers import Router
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,6 +84,8 @@ class Review:
     """
 
     sheets: Sequence[Sheet]
+    #: Whether the sheets cover every question in play, which is the moment to refit a model.
+    is_whole: bool
     goal: Goal
     progress: Progress
     #: What one response costs on a full page, fees included. Zero on an unpaid market.
@@ -139,12 +146,48 @@ class Ruling(Decision):
     #: By question number: workers who may not answer it, and an answer to replace the model's.
     barred: Mapping[int, Sequence[str]] = field(default_factory=dict)
     answers: Mapping[int, JsonValue] = field(default_factory=dict)
+    #: The chance that each of `answers` is right, and its mean over the stage, if they are known.
+    confidences: Mapping[int, float] = field(default_factory=dict)
+    expected_accuracy: float | None = None
     item_states: Mapping[int, JsonValue] = field(default_factory=dict)
     new_items: Sequence[NewItem] = ()
     new_questions: Sequence[NewQuestion] = ()
 
 
-class Controller(Plugin):
+@dataclass(frozen=True, kw_only=True)
+class Setting:
+    """The campaign that a controller or router would serve."""
+
+    #: The file's questions, by name.
+    kinds: Mapping[str, QuestionKind]
+    #: Whether pages are built on arrival, so that workers can be chosen.
+    hosted: bool
+    goal: Goal
+    #: Whether a budget or a total cap bounds the responses.
+    limited: bool
+
+
+class Strategy(Plugin):
+    """What controllers and routers have in common."""
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """The columns of the items that it reads, beside those that are shown."""
+        return ()
+
+    def objection(self, setting: Setting) -> str | None:
+        """Why it cannot serve this campaign, as in "it needs a hosted market"."""
+        return None
+
+
+class Controller(Strategy):
+    #: Whether the questions of its own `templates` get rows among the campaign's answers.
+    reports_own_questions: ClassVar[bool] = True
+
+    def router(self) -> "Router | None":
+        """The router that it must be run with, if it chooses workers too."""
+        return None
+
     def templates(self) -> Mapping[str, Mapping[str, JsonValue]]:
         """A workflow's own `[question]` tables by name, asked only through `NewQuestion`."""
         return {}

@@ -8,8 +8,7 @@ from typing import ClassVar
 import numpy as np
 from pydantic import JsonValue
 
-from crowdpilot.sdk.controllers import Sheet
-from crowdpilot.sdk.hooks import Plugin
+from crowdpilot.sdk.controllers import Review, Sheet, Strategy
 from crowdpilot.sdk.values import Decision, FloatArray, IntArray
 
 
@@ -28,8 +27,13 @@ class OpenAsks:
 
     questions: IntArray
     values: FloatArray
+    #: For each, the responses counted so far, and those on offer or being written.
+    responses: IntArray
+    pending: IntArray
     #: The same questions with their responses, model and beliefs.
     read_sheets: Callable[[], Sequence[Sheet]]
+    #: What `Router.study` last returned.
+    notes: JsonValue
     state: JsonValue
     now: float
     rng: np.random.Generator
@@ -46,9 +50,22 @@ class Assignment(Decision):
     pages: Mapping[str, Sequence[int]]
 
 
-class Router(Plugin):
+class Router(Strategy):
     #: How many asks `assign` chooses among. It always gets enough to fill a page, if there are.
     shortlist: ClassVar[int] = 200
+
+    def study(self, review: Review, notes: JsonValue) -> JsonValue:
+        """Do the slow thinking, in the tick, while no visitor waits. Return the new notes.
+
+        It sees what the controller sees. Every visit reads the notes, so keep them small.
+        """
+        return notes
+
+    def nominate(
+        self, visitor: Visitor, notes: JsonValue, state: JsonValue
+    ) -> Sequence[int] | None:
+        """Name the questions to draw this visitor's shortlist from. With None, it is all."""
+        return None
 
     def order(self, asks: OpenAsks) -> Ordering:
         """On a posted market, where nobody chooses the worker: the order to fill pages in."""

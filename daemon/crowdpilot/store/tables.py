@@ -196,6 +196,7 @@ class Stage(Record, table=True):
     least_page_value: float = 0
     controller_state: Any = _json()
     router_state: Any = _json()
+    router_notes: Any = _json()
     policy_state: Any = _json()
 
 
@@ -255,6 +256,8 @@ class Question(Record, table=True):
     #: A controller's answer, and the requester's, as JSON text like a response's value.
     answer: Any = _json()
     gold: str | None = None
+    #: The controller's confidence in its answer.
+    confidence: float | None = None
     #: The stage's `gold_edits` when the requester set it.
     gold_edit: int = 0
     #: Gold that is put to workers, to test them.

@@ -78,8 +78,7 @@ class BallotPomdp(WorthController):
 
     def decide(self, review: Review) -> Ruling:
         errors = dict(review.state) if isinstance(review.state, dict) else {}
-        # Whenever the loop refits it shows every question, which is the moment to refit g.
-        if sum(len(sheet.questions) for sheet in review.sheets) == review.progress.questions:
+        if review.is_whole:
             errors = {sheet.template: fit_error(*_ballot(sheet)) for sheet in review.sheets}
         return replace(super().decide(replace(review, state=errors)), state=errors)
 

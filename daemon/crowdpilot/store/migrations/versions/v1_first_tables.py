@@ -237,6 +237,7 @@ def _create_tables() -> None:
         sa.Column("least_page_value", sa.Float(), nullable=False),
         sa.Column("controller_state", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("router_state", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("router_notes", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("policy_state", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(
             ["campaign_id"],
@@ -395,6 +396,7 @@ def _create_tables() -> None:
         sa.Column("closed", sa.String(), nullable=True),
         sa.Column("answer", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("gold", sa.String(), nullable=True),
+        sa.Column("confidence", sa.Float(), nullable=True),
         sa.Column("gold_edit", sa.Integer(), nullable=False),
         sa.Column("probe", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
