@@ -24,7 +24,7 @@ from crowdpilot.sdk import (
     Parameters,
     QuestionKind,
 )
-from crowdpilot_plugins.aggregators.messages import sums
+from crowdpilot_plugins.aggregators.one_kind import sums
 from crowdpilot_plugins.aggregators.voting import (
     cross_checked,
     incidence,

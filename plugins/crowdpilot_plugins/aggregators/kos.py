@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from crowdpilot.sdk import Evidence, FloatArray, Model, Parameters, QuestionKind
-from crowdpilot_plugins.aggregators.messages import MessageModel, stored_messages, sums
+from crowdpilot_plugins.aggregators.messages import MessageModel, stored_messages
+from crowdpilot_plugins.aggregators.one_kind import sums
 from crowdpilot_plugins.aggregators.voting import VotingAggregator, cross_checked, vote_weight
 
 #: Before any evidence, 2p - 1 for a typical worker, and how many pairs of votes that is worth.

@@ -9,7 +9,8 @@ from pydantic import Field
 from scipy.special import digamma, expit, logit, roots_jacobi
 
 from crowdpilot.sdk import Evidence, FloatArray, IntArray, Model, Parameters
-from crowdpilot_plugins.aggregators.messages import MessageModel, stored_messages, sums
+from crowdpilot_plugins.aggregators.messages import MessageModel, stored_messages
+from crowdpilot_plugins.aggregators.one_kind import sums
 from crowdpilot_plugins.aggregators.voting import (
     VotingAggregator,
     cross_checked,

@@ -6,7 +6,7 @@ for itself. Those messages are stored; a vote newer than the fit gets its worker
 
 import numpy as np
 
-from crowdpilot.sdk import BoolArray, Evidence, FloatArray, IntArray, Parameters
+from crowdpilot.sdk import Evidence, FloatArray, IntArray, Parameters
 from crowdpilot_plugins.aggregators.voting import CoinModel, weighted_votes
 
 
@@ -23,11 +23,6 @@ class MessageModel(CoinModel):
 def stored_messages(evidence: Evidence, messages: FloatArray) -> Parameters:
     edges, first = np.unique(_edges(evidence), return_index=True)
     return {"edges": edges, "messages": messages[first]}
-
-
-def sums(groups: IntArray, values: FloatArray | BoolArray, size: int) -> FloatArray:
-    # With nothing to count, bincount gives integers.
-    return np.bincount(groups, values, size).astype(np.float64, copy=False)
 
 
 def _edges(evidence: Evidence) -> IntArray:

@@ -65,6 +65,7 @@ def known_answers(evidence: Evidence) -> tuple[IntArray, IntArray]:
 
 
 def sums(groups: IntArray, values: FloatArray | BoolArray, size: int) -> FloatArray:
+    # With nothing to count, bincount gives integers.
     return np.bincount(groups, values, size).astype(np.float64, copy=False)
 
 

@@ -19,7 +19,7 @@ from scipy.sparse import csr_array
 from crowdpilot.sdk import Beliefs, BoolArray, Evidence, FloatArray, IntArray, Model, Parameters
 from crowdpilot_plugins.aggregators.dawid_skene import ConfusionModel, DawidSkene
 from crowdpilot_plugins.aggregators.features.design import Items
-from crowdpilot_plugins.aggregators.messages import sums
+from crowdpilot_plugins.aggregators.one_kind import sums
 from crowdpilot_plugins.aggregators.voting import VotingModel, cross_checked, incidence, softmax
 from crowdpilot_plugins.aggregators.weighted_vote import smoothed_accuracy
 
