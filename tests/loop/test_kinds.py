@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support import PERFECT_CROWD, runtime_of
+from crowdpilot import sdk
+from crowdpilot.loop import mutating
+from tests.support import PERFECT_CROWD, item_rows, runtime_of
 
 #: Each kind's options, and some true answers.
 KINDS = {
@@ -59,3 +61,41 @@ def test_a_perfect_crowd_gives_the_truth_exactly(local, name):
     accuracy, campaign = run(local, name, truth="truth", **PERFECT_CROWD)
     assert accuracy == 1
     assert len({row["label"] for row in local.export(campaign).responses}) == len(KINDS[name][1])
+
+
+def mutate(project, result, **changes):
+    (project.folder / "mutate.py").write_text(f"def it(cells, answer, question): return {result}")
+    project.items([[*row, row[2] if n else "model"] for n, row in enumerate(item_rows(60))])
+    return project.run(
+        market=PERFECT_CROWD | {"mode": "hosted", "truth": "truth"},
+        controller={"name": "fixed", "votes": 3},
+        trust={"mutation": "mutate.py:it", "gold_share": 0.3},
+        **changes,
+    )
+
+
+def test_generated_gold_has_its_own_truth_and_no_stale_predictions(local):
+    negated = "{'text': 'Not ' + cells['text']}, 'no' if answer == 'yes' else 'yes'"
+    campaign = mutate(local, negated)
+    truth = {row[0]: row[2] for row in item_rows(60)}
+    made = [row for row in local.export(campaign).responses if "~" in row["item"]]
+    assert made
+    assert all(row["label"] != truth[row["item"].removesuffix("~gold")] for row in made)
+
+    lineup = runtime_of(local.load(name="other", aggregator={"predictions": "model"})).lineup
+    source = sdk.Item(0, "i0", {"text": "Good", "model": "yes"}, None, None)
+    mutant = mutating._mutant(lineup, source, "answer", "yes", ({"text": "Bad"}, "no"))
+    assert mutant.cells["model"] == ""
+
+
+@pytest.mark.parametrize(
+    ("result", "reason"),
+    [
+        ("cells", "Return (changed cells, answer)"),
+        ("{'txet': 'Not'}, 'no' if answer == 'yes' else 'yes'", "nothing that workers see"),
+    ],
+)
+def test_a_faulty_mutation_pauses_the_campaign(local, result, reason):
+    status = mutate(local, result).status()
+    assert status.state == "paused"
+    assert reason in status.reason

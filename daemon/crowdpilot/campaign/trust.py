@@ -53,8 +53,10 @@ class TrustSpec(BaseModel):
                 if place.endswith(".py")
                 else pkgutil.resolve_name(self.mutation)
             )
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise sdk.InputError(
                 f"{source}, [trust]: cannot load the mutation: {type(error).__name__}: {error}."
             ) from None
+        if not callable(found):
+            raise sdk.InputError(f"{source}, [trust]: the mutation {name!r} is not a function.")
         return found

@@ -1,11 +1,14 @@
 """Fresh gold, made from confident answers by the requester's mutation (Oleson et al., 2011)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import JsonValue
 
 from crowdpilot import sdk
 from crowdpilot.campaign import media
+from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.campaign.trust import GENERATED
 from crowdpilot.loop import additions
 from crowdpilot.loop.blame import blaming
@@ -51,20 +54,38 @@ def make(runtime: Runtime, reader: Reader, stage: tables.Stage) -> list[Mutant]:
             if len(mutants) == wanted:
                 break
             with blaming("mutation"):
-                if made := lineup.mutation(
-                    dict(item.cells), kind.describe(answer, item.cells), topic.name
-                ):
-                    cells = {
-                        **item.cells,
-                        **{column: str(text) for column, text in made[0].items()},
-                    }
-                    media.check({item.key: cells}, kind.media, lineup.media_folder, "The mutation")
-                    mutants.append(
-                        Mutant(
-                            item, topic.name, cells, encode_value(kind.parse_answer(made[1], cells))
-                        )
-                    )
+                shown = kind.describe(answer, item.cells)
+                if made := lineup.mutation(dict(item.cells), shown, topic.name):
+                    mutants.append(_mutant(lineup, item, topic.name, answer, made))
     return mutants
+
+
+def _mutant(
+    lineup: Lineup, item: sdk.Item, template: str, before: JsonValue, made: object
+) -> Mutant:
+    kind, place = lineup.kinds[template], f"The mutation of item {item.key!r}"
+    if not (isinstance(made, tuple | list) and len(made) == 2 and isinstance(made[0], Mapping)):
+        raise sdk.InputError(f"{place} is {made!r:.80}. Return (changed cells, answer), or None.")
+    texts = {column: "" if it is None else str(it) for column, it in made[0].items()}
+    changed = {column: it for column, it in texts.items() if it != item.cells.get(column)}
+    # A machine's predictions and features were made for the source, and would be blamed here.
+    stale = set(lineup.aggregators[template].columns).difference(kind.show)
+    cells = {**item.cells, **dict.fromkeys(stale, ""), **changed}
+    media.check({item.key: cells}, kind.media, lineup.media_folder, "The mutation")
+    try:
+        answer = kind.parse_answer(made[1], cells)
+    except sdk.InvalidResponseError as error:
+        raise sdk.InputError(f"{place}: {error}") from None
+    if changed.keys().isdisjoint(kind.show) and not kind.is_right(before, answer):
+        raise sdk.InputError(
+            f"{place} changes the answer but nothing that workers see, so they would fail it. "
+            f"Change one of the shown columns: {', '.join(kind.show)}."
+        )
+    # A simulated crowd reads the truth from these, and would otherwise get this gold wrong.
+    given = kind.describe(answer, cells)
+    truth = sdk.SEPARATOR.join(map(str, given)) if isinstance(given, list) else str(given)
+    cells |= dict.fromkeys(lineup.adapter.columns, truth or sdk.NONE_OF_THESE)
+    return Mutant(item, template, cells, encode_value(answer))
 
 
 def store(change: Change, mutants: list[Mutant]) -> None:
