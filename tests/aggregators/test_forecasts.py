@@ -88,7 +88,6 @@ def test_an_answer_needs_no_forecast():
 
 
 def test_options_come_from_a_table_and_may_not_hold_the_separator():
-    assert Forecast.options_for(["yes|1|99", "Yes|5|95", "no"]) == {"options": ["no", "yes"]}
     with pytest.raises(ValidationError, match="reword"):
         Forecast(prompt="?", show=[], options=["a|b", "c"])
 

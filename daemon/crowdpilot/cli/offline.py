@@ -105,6 +105,11 @@ def aggregate(
         f"{len(results.workers):,} workers. "
         f"Expected accuracy {display.percent(results.expected_accuracy)}. The results are in {out}."
     )
+    if results.left_out:
+        display.say(
+            f"{results.left_out:,} row(s) were left out: empty labels, and each worker's repeats "
+            "on an item."
+        )
 
 
 @app.command()
@@ -135,7 +140,7 @@ def compare(
         scores = crowdpilot.compare(
             responses,
             truth,
-            kind=kind or "choice",
+            kind=kind,
             methods=method or (),
             options=_read_options(option),
             items=items,

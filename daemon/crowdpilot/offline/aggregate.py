@@ -1,6 +1,7 @@
 """Answers from recorded responses."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -41,6 +42,8 @@ def aggregate(
 ) -> Results:
     """Answers and skills from item, worker and label. `options` are the method's or kind's."""
     installed = host.Host(plugins)
+    if earlier_workers is not None and not sources.is_file(earlier_workers):
+        raise sdk.InputError("Give the earlier workers as the path of an exported workers.csv.")
     if out is not None:
         inputs = [
             Path(it)
@@ -48,9 +51,7 @@ def aggregate(
             if it is not None and sources.is_file(it)
         ]
         check_destination(Path(out), [*FILES, "workers.csv"], inputs)
-    kind = kind or (
-        installed.find(host.AGGREGATOR, method, "method").usual_kind if method else "choice"
-    )
+    kind = kind or usual_kind(installed, method)
     kind_class = installed.find(host.QUESTION, kind, "kind")
     method = method or (
         kind_class.plain_aggregator if subjective else kind_class.default_aggregator
@@ -61,9 +62,7 @@ def aggregate(
     )
 
     survey = Survey(installed, responses, kind, options=of_kind, answer=answer, items=items)
-    known = (
-        {} if gold is None else sources.read_truth(gold, keep_empty=kind_class.empty_is_response)
-    )
+    known = {} if gold is None else survey.read_truth(gold, "gold")
     workers = survey.recording.workers.names
     records = read_track_records(Path(earlier_workers)) if earlier_workers else {}
     findings = {}
@@ -74,15 +73,20 @@ def aggregate(
             )
         track_record = track_record_of(records, map(sources.as_text, workers))
         study = replace(study, evidence=replace(study.evidence, track_record=track_record))
-        findings[study.question] = study.with_gold(study.answers_from(known, "gold")).find(
-            aggregator
+        told = study.answers_from(known, sources.name_of(gold, "gold"))
+        findings[study.question] = study.with_gold(told).find(aggregator)
+    if gold is not None and all(it.evidence.gold is None for it in findings.values()):
+        raise sdk.InputError(
+            "No gold item has both a label and responses. Spell the items the same in both."
         )
-    if known and not any(it.evidence.gold is not None for it in findings.values()):
-        raise sdk.InputError("No gold item has responses. Spell the items the same in both.")
 
     parts = [(each.model, each.evidence) for each in findings.values()]
+    counted = sum(len(evidence.rows) for _, evidence in parts)
     results = Results(
-        lambda: _in_given_order(survey, findings), skill_rows(workers, parts), findings
+        lambda: _in_given_order(survey, findings),
+        skill_rows(workers, parts),
+        findings,
+        left_out=len(survey.recording.lines) - counted,
     )
     if out is not None:
         write_findings(results, Path(out))
@@ -91,12 +95,27 @@ def aggregate(
     return results
 
 
+def usual_kind(installed: host.Host, method: str | None) -> str:
+    return installed.find(host.AGGREGATOR, method, "method").usual_kind if method else "choice"
+
+
 def split_options(
     kind: type[sdk.QuestionKind], options: Mapping[str, Any] | None
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """Those of the question kind, and the rest."""
     given = dict(options or {})
     return {name: given.pop(name) for name in kind.model_fields if name in given}, given
+
+
+def _values_of(survey: Survey, findings: Mapping[str, Finding]) -> dict[str, Any]:
+    """Where labels were numbers, so are the options that nobody chose."""
+    values = dict(survey.label_values)
+    if values.keys() >= set(survey.recording.labels.names) - {""}:
+        numbers = float if any(isinstance(it, float) for it in values.values()) else int
+        for text in {str(it) for each in findings.values() for it in each.evidence.classes}:
+            with suppress(ValueError):
+                values.setdefault(text, numbers(text))
+    return values
 
 
 def _in_given_order(survey: Survey, findings: Mapping[str, Finding]) -> list[Answer]:
@@ -110,6 +129,7 @@ def _in_given_order(survey: Survey, findings: Mapping[str, Finding]) -> list[Ans
         answers += findings[name].answers
         firsts += [first, np.full(len(findings[name].answers) - len(first), len(rows))]
     if survey.label_values and survey.kind_class.is_categorical:
+        values = _values_of(survey, findings)
         for each in answers:
-            each.answer = survey.label_values.get(str(each.answer), each.answer)
+            each.answer = values.get(str(each.answer), each.answer)
     return [answers[at] for at in np.argsort(np.concatenate(firsts), kind="stable").tolist()]

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 
 from crowdpilot import host, sdk
 from crowdpilot.offline import sources
-from crowdpilot.offline.aggregate import split_options
+from crowdpilot.offline.aggregate import split_options, usual_kind
 from crowdpilot.offline.study import Study, Survey
 
 _BINS = 10
@@ -35,8 +35,8 @@ def compare(
     responses: sources.Source,
     truth: sources.Source,
     *,
-    kind: str = "choice",
-    methods: Sequence[str] = (),
+    kind: str | None = None,
+    methods: Sequence[str] | str = (),
     options: Mapping[str, Any] | None = None,
     items: sources.Source | None = None,
     gold: float = 0,
@@ -54,15 +54,21 @@ def compare(
     """
     if not (0 <= gold < 1 and 0 <= noise <= 1 and (votes is None or votes > 0)):
         raise sdk.InputError("Gold and noise are shares, such as 0.1, and votes is at least 1.")
+    if seed < 0:
+        raise sdk.InputError("The seed must be a whole number, zero or more.")
     installed, rng = host.Host(plugins), np.random.default_rng(seed)
+    methods = [methods] if isinstance(methods, str) else methods
+    # Models of a choice also serve some other kinds, so the more particular method decides.
+    kinds = (usual_kind(installed, name) for name in methods)
+    kind = kind or next((it for it in kinds if it != "choice"), "choice")
     kind_class = installed.find(host.QUESTION, kind, "kind")
     of_kind, of_methods = split_options(kind_class, options)
     candidates = _candidates(installed, methods, of_methods)
     survey = Survey(installed, responses, kind, options=of_kind, answer=answer, items=items)
-    known = sources.read_truth(truth, keep_empty=kind_class.empty_is_response)
+    known = survey.read_truth(truth, "truth")
     trials = []
     for study in survey.studies([it for each in candidates.values() for it in each.columns], known):
-        hidden = study.answers_from(known, "truth")
+        hidden = study.answers_from(known, sources.name_of(truth, "truth"))
         given = rng.permutation(list(hidden))[: int(gold * len(hidden))].tolist()
         told = {row: hidden.pop(row) for row in given}
         trials.append((_disturbed(study, noise, votes, rng).with_gold(told), hidden))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from pydantic import JsonValue
@@ -15,6 +15,12 @@ from crowdpilot.loop.board import encode_value
 from crowdpilot.offline import sources
 from crowdpilot.reports.findings import Finding
 
+#: True labels by item, as text, and question.
+Truth: TypeAlias = Mapping[tuple[str, str], str]
+
+#: With this many questions, and about one for each item, the column holds their wording.
+_MANY_QUESTIONS = 10
+
 
 @dataclass(frozen=True)
 class Study:
@@ -23,14 +29,11 @@ class Study:
     items: Sequence[Any]
     evidence: sdk.Evidence
 
-    def answers_from(
-        self, truth: Mapping[tuple[str, str], str], source: str
-    ) -> dict[int, JsonValue]:
+    def answers_from(self, truth: Truth, source: str) -> dict[int, JsonValue]:
         """By row, the true answers in their standard form."""
-        only = {name for _, name in truth} == {sdk.DEFAULT_TEMPLATE}
-        name, found = sdk.DEFAULT_TEMPLATE if only else self.question, {}
+        found = {}
         for row, item in enumerate(self.items) if truth else ():
-            if (label := truth.get((sources.as_text(item), name))) is not None:
+            if (label := truth.get((sources.as_text(item), self.question))) is not None:
                 try:
                     found[row] = self.kind.parse_answer(label, self._cells(row))
                 except sdk.InvalidResponseError as error:
@@ -72,8 +75,38 @@ class Survey:
         self.recording, self.label_values = sources.read_responses(responses, answer)
         self.kind_class = plugins.find(host.QUESTION, kind, "kind")
         self._options, self._responses, self._items = options, responses, items
+        # Typed answers keep their own spelling: "Polish" on one item is not "polish" on another.
+        if self.kind_class.is_categorical:
+            self.recording = self.recording.with_usual_spellings()
+        questions = len(self.recording.templates.names)
+        if questions >= max(_MANY_QUESTIONS, 0.8 * len(self.recording.items.names)) and all(
+            len(each) == 1 for each in self._questions_of.values()
+        ):
+            raise sdk.InputError(
+                f"{self.recording.source}: the column 'question' has {questions:,} values, and "
+                "each would get a model of its own. If it holds the items' text, rename it."
+            )
 
-    def studies(self, columns: Sequence[str], truth: Mapping[tuple[str, str], str]) -> list[Study]:
+    def read_truth(self, source: sources.Source, what: str) -> Truth:
+        """With each label under the question that it answers."""
+        truth = sources.read_truth(source, what, keep_empty=self.kind_class.empty_is_response)
+        asked, named = self.recording.templates.names, {name for _, name in truth}
+        # Unless the responses name questions too, such a column is only the items' text.
+        is_unnamed = named == {sdk.DEFAULT_TEMPLATE} or asked == [sdk.DEFAULT_TEMPLATE]
+        if not is_unnamed or named.intersection(asked):
+            return truth
+        found: dict[tuple[str, str], str] = {}
+        for (item, _), label in truth.items():
+            for name in asked if len(asked) == 1 else self._questions_of.get(item, ()):
+                is_shared = len(asked) > 1 and len(self._questions_of[item]) > 1
+                if is_shared or found.setdefault((item, name), label) != label:
+                    raise sdk.InputError(
+                        f"{sources.name_of(source, what)}: item {item!r} has several questions. "
+                        "Name them in a 'question' column, both here and in the responses."
+                    )
+        return found
+
+    def studies(self, columns: Sequence[str], truth: Truth) -> list[Study]:
         """`columns` are those that aggregators read. `truth` may name options that nobody chose."""
         recording = self.recording
         rows = recording.first_responses(keep_empty=self.kind_class.empty_is_response)
@@ -83,10 +116,19 @@ class Survey:
             is_single = len(templates.names) == 1
             own = rows if is_single else rows[templates.codes[rows] == code]
             mentioned = recording.items.codes[slice(None) if is_single else templates.codes == code]
-            true_labels = {
-                it for (_, of), it in truth.items() if of in (name, sdk.DEFAULT_TEMPLATE)
-            }
+            true_labels = {it for (_, of), it in truth.items() if of == name}
             found.append(self._study(name, own, mentioned, columns, true_labels))
+        return found
+
+    @cached_property
+    def _questions_of(self) -> dict[str, list[str]]:
+        items, templates = self.recording.items, self.recording.templates
+        found: dict[str, list[str]] = {}
+        for pair in np.unique(items.codes * len(templates.names) + templates.codes).tolist():
+            item, template = divmod(pair, len(templates.names))
+            found.setdefault(sources.as_text(items.names[item]), []).append(
+                templates.names[template]
+            )
         return found
 
     def _study(
@@ -139,13 +181,24 @@ class Survey:
 
     def _kind(self, name: str, said: list[str], true_labels: set[str]) -> sdk.QuestionKind:
         known = set(map(sdk.fold_label, said)) if true_labels else set()
-        unsaid = {sdk.fold_label(it): it for it in sorted(true_labels)}
-        labels = said + [label for folded, label in unsaid.items() if folded not in known]
-        place = self.recording.source
+        truths = {sdk.fold_label(it): it for it in sorted(true_labels)}
+        unsaid = [label for folded, label in truths.items() if folded not in known]
+        place, is_listed = self.recording.source, "options" in self._options
+        if self.kind_class.scale == "ordinal":
+            # A truth between two points, such as a mean of experts, must not become a point.
+            unsaid = [it for it in unsaid if sdk.fold_label(it).lstrip("-").isdecimal()]
+        inferred: Mapping[str, JsonValue] = {}
         try:
-            inferred = self.kind_class.options_for(labels)
+            inferred = self.kind_class.options_for(said + unsaid)
         except sdk.InputError as error:
-            raise sdk.InputError(f"{place}: {error}") from None
+            if not is_listed:
+                raise sdk.InputError(f"{place}: {error}") from None
+        is_apart = len(unsaid) == len(truths) > 1 and len(said) > 1
+        if is_apart and self.kind_class.is_categorical and "options" in inferred and not is_listed:
+            raise sdk.InputError(
+                f"{place}: no label here, such as {said[0]!r:.80}, is among the true answers, "
+                f"such as {unsaid[0]!r:.80}. Spell them the same in both."
+            )
         options = {"prompt": name, "show": [], **inferred, **self._options}
         return host.validate(self.kind_class, options, place)
 
@@ -153,8 +206,13 @@ class Survey:
         """Items that nobody was asked about are added to `items`."""
         if not columns and self._items is None:
             return []
-        source = self._responses if self._items is None else self._items
-        given = sources.read_cells(source, columns)
+        if self._items is None and isinstance(self._responses, tuple | np.ndarray):
+            raise sdk.InputError(f"Give the items too, with the column {columns[0]!r}.")
+        given = (
+            sources.read_cells(self._responses, columns, "responses")
+            if self._items is None
+            else sources.read_cells(self._items, columns, "items")
+        )
         by_text, asked = {sources.as_text(it): it for it in given}, set(map(sources.as_text, items))
         for missing in sorted(asked - by_text.keys())[:1]:
             raise sdk.InputError(

@@ -16,6 +16,9 @@ def alpha(evidence: sdk.Evidence) -> float | None:
         return None
     rows, labels, kind = evidence.rows[paired], evidence.labels[paired], evidence.kind
     answers = [kind.answer_in(each) if kind else each for each in evidence.classes]
+    if kind and not kind.is_categorical and not kind.form_columns:
+        # Typed answers that differ only in case or spacing agree.
+        answers = [sdk.fold_label(it) if isinstance(it, str) else it for it in answers]
     disagreement = _MEASURES[kind.scale if kind else "nominal"]
     within = disagreement(rows, labels, answers, counts)
     overall = disagreement(np.zeros_like(rows), labels, answers, np.array([len(rows)]))[0]

@@ -1,10 +1,11 @@
 """What a model concludes about one template's questions, and the files that say so."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pydantic_core
@@ -53,6 +54,9 @@ class Finding:
     items: Sequence[Any]
     names: Sequence[str]
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "beliefs", _among_offered(self.beliefs, self.evidence))
+
     @cached_property
     def answers(self) -> list[Answer]:
         """Made when first read: for a large set, that takes longer than fitting."""
@@ -73,6 +77,8 @@ class Results:
     workers: Sequence[WorkerRow]
     #: By question name.
     findings: Mapping[str, Finding]
+    #: Rows of a table of responses that were skips or repeats.
+    left_out: int = 0
 
     @cached_property
     def answers(self) -> Sequence[Answer]:
@@ -83,6 +89,23 @@ class Results:
         """Of the answers that are not gold."""
         known = [it.confidence for it in self.answers if it.confidence is not None and not it.gold]
         return sum(known) / len(known) if known else None
+
+
+def _among_offered(beliefs: sdk.Beliefs, evidence: sdk.Evidence) -> sdk.Beliefs:
+    """Models know only the full list of options, and give some chance to those an item lacks."""
+    kind, chances = evidence.kind, beliefs.probabilities
+    if kind is None or not kind.form_columns or chances is None:
+        return beliefs
+    offered = np.zeros(chances.shape, bool)
+    for row, cells in enumerate(evidence.cells):
+        texts = [kind.describe(each, cells) for each in evidence.classes]
+        offered[row] = [it != "" and texts.index(it) == at for at, it in enumerate(texts)]
+    if offered.all():
+        return beliefs
+    # The floor leaves something to share out where a model was sure of an absent option.
+    kept = (chances + 1e-300) * (offered | ~offered.any(axis=1, keepdims=True))
+    narrowed = sdk.Beliefs.from_probabilities(kept / kept.sum(axis=1, keepdims=True), evidence)
+    return replace(narrowed, informed=beliefs.informed).with_gold(evidence)
 
 
 def _answers_of(
@@ -181,6 +204,9 @@ def write_findings(results: Results, folder: Path) -> None:
 
 def _distribution(finding: Finding) -> Iterator[tuple[object, ...]]:
     evidence, chances = finding.evidence, finding.beliefs.probabilities
+    if chances is None and evidence.kind:
+        yield from _votes_by_answer(finding, evidence.kind)
+        return
     width = max(len(evidence.classes), 1)
     cells, votes = np.unique(evidence.rows * width + evidence.labels, return_counts=True)
     if chances is not None:
@@ -195,6 +221,20 @@ def _distribution(finding: Finding) -> Iterator[tuple[object, ...]]:
         # An item may have fewer options than others.
         if value != "" and answer.answer is not None:
             yield answer.item, answer.question, as_cell(value), count, as_share(share)
+
+
+def _votes_by_answer(finding: Finding, kind: sdk.QuestionKind) -> Iterator[tuple[object, ...]]:
+    """A set counts for each of its options, and a forecast for its pick alone."""
+    evidence, votes = finding.evidence, Counter[tuple[int, str]]()
+    order = np.argsort(evidence.rows, kind="stable")
+    rows, labels = evidence.rows[order].tolist(), evidence.labels[order].tolist()
+    said = _described(evidence, rows, [kind.answer_in(evidence.classes[it]) for it in labels])
+    for row, value in zip(rows, said, strict=True):
+        is_set = kind.scale == "sets" and isinstance(value, list)
+        for part in (cast(list[JsonValue], value) or [sdk.NONE_OF_THESE]) if is_set else [value]:
+            votes[row, as_cell(part)] += 1
+    for (row, label), count in votes.items():
+        yield finding.items[row], finding.names[row], label, count, ""
 
 
 def _described(

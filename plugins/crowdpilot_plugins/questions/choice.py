@@ -46,6 +46,15 @@ Options = Annotated[
 ]
 
 
+def _are_fixed(options: tuple[str, ...]) -> tuple[str, ...]:
+    for option in filter(_COLUMN.fullmatch, options):
+        raise ValueError(f"only a choice or a forecast can take {option!r} from an item's cells")
+    return options
+
+
+FixedOptions = Annotated[Options, AfterValidator(_are_fixed)]
+
+
 def pick(submitted: JsonValue, options: Sequence[str]) -> int:
     """Which of the options is meant, whatever its letter case and spacing."""
     if (text := str(submitted)) in options:
@@ -97,7 +106,9 @@ class Choice(QuestionKind):
     def parse(self, submitted: JsonValue, cells: Cells) -> JsonValue:
         if not self._columns:
             return self.options[pick(submitted, self.options)]
-        if (text := str(submitted)) in self._columns:
+        text = str(submitted)
+        # Without an item's cells, any option stands for itself.
+        if text in self._columns and cells.get(self._columns[text], text).strip():
             return text
         offered = self._offered(cells)
         return list(offered.values())[pick(text, list(offered))]

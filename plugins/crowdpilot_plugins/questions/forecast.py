@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from pydantic import Field, JsonValue, field_validator
 
-from crowdpilot.sdk import SEPARATOR, Cells, Form, InvalidResponseError, fold_label
+from crowdpilot.sdk import SEPARATOR, Cells, Form, InputError, InvalidResponseError
 from crowdpilot_plugins.questions.choice import Choice
 
 #: How far a forecast's sum may be from the whole, as a share of it.
@@ -37,9 +37,10 @@ class Forecast(Choice):
 
     @classmethod
     def options_for(cls, labels: Sequence[str]) -> dict[str, JsonValue]:
-        """A table does not say which percentage is whose, so they are taken in sorted order."""
-        picked = sorted({label.partition(SEPARATOR)[0].strip() for label in labels} - {""})
-        return super().options_for(list({fold_label(it): it for it in picked}.values()))
+        raise InputError(
+            "a table does not say which percentage is for which option. List the options in "
+            """that order, as in --option 'options=["yes", "no"]'."""
+        )
 
     @property
     def classes(self) -> tuple[str, ...]:

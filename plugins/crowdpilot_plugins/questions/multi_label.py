@@ -14,7 +14,7 @@ from crowdpilot.sdk import (
     QuestionKind,
     fold_label,
 )
-from crowdpilot_plugins.questions.choice import Option, Options, as_options, pick
+from crowdpilot_plugins.questions.choice import FixedOptions, Option, as_options, pick
 
 
 class MultiLabel(QuestionKind):
@@ -25,7 +25,7 @@ class MultiLabel(QuestionKind):
     empty_is_response = True
     error_name = "share of options wrong"
 
-    options: Options
+    options: FixedOptions
     #: The label of the last box, which says that no option applies.
     none: Option = "None of these"
 

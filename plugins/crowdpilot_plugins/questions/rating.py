@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field, JsonValue
 
 from crowdpilot.sdk import Cells, Form, InputError, QuestionKind
-from crowdpilot_plugins.questions.choice import Options, as_options, pick
+from crowdpilot_plugins.questions.choice import FixedOptions, as_options, pick
 
 #: Enough for 0 to 100. Anything finer is a number.
 MAX_POINTS = 101
@@ -21,11 +21,10 @@ class Rating(QuestionKind):
     error_name = "steps off"
 
     #: From one end of the scale to the other.
-    options: Annotated[Options, Field(max_length=MAX_POINTS)] = ("1", "2", "3", "4", "5")
+    options: Annotated[FixedOptions, Field(max_length=MAX_POINTS)] = ("1", "2", "3", "4", "5")
 
     @classmethod
     def options_for(cls, labels: Sequence[str]) -> dict[str, JsonValue]:
-        """Words sort by the alphabet, so a scale of words needs its `options` given."""
         if len(labels) > MAX_POINTS:
             raise InputError(
                 f"{len(labels):,} different ratings, over the limit of {MAX_POINTS}. "
@@ -33,7 +32,13 @@ class Rating(QuestionKind):
             )
         if len(labels) < 2 and set(labels) <= set(usual := cls.model_fields["options"].default):
             return {"options": list(usual)}
-        if len(labels) < 2 or not all(map(_NUMERAL.fullmatch, labels)):
+        words = [label for label in labels if not _NUMERAL.fullmatch(label)]
+        if words and len(labels) > 2:
+            raise InputError(
+                f"{words[0]!r:.80} is not a number, so the order of the scale is unknown. List "
+                """it from end to end, as in --option 'options=["poor", "fair", "good"]'."""
+            )
+        if words or len(labels) < 2:
             return {"options": as_options(labels)}
         points = {float(label): label for label in labels}
         low, high = int(min(points)), int(max(points))

@@ -8,7 +8,8 @@ from zlib import crc32
 import numpy as np
 from scipy.sparse import csr_array, hstack
 
-from crowdpilot.sdk import Cells, FloatArray, InputError, IntArray, Parameters
+from crowdpilot.sdk import Cells, FloatArray, InputError, IntArray, InvalidResponseError, Parameters
+from crowdpilot_plugins.questions.number import read_number
 
 #: Only the commonest are kept, which bounds the size of a stored classifier.
 _MOST_WORDS = 2**15
@@ -16,7 +17,6 @@ _MOST_WORDS = 2**15
 _MOST_DEVIATION = 6
 #: Chinese and Japanese have no spaces, so each of their characters is a word.
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")
-_GROUPED = re.compile(r"[+-]?\d{1,3}(?:,\d{3})+\.\d+|[+-]?\d{1,3}(?:,\d{3}){2,}")
 
 
 class Items:
@@ -69,13 +69,23 @@ class Items:
         return csr_array((values, (owners, at[found])), shape=(len(self._numbers), len(known)))
 
 
+def _written_out(column: str, text: str) -> float:
+    try:
+        return read_number(text)
+    except InvalidResponseError as error:
+        raise InputError(
+            f"The column {column!r} is among the 'features', but {error} "
+            "If it holds words, list it under 'text'."
+        ) from None
+
+
 def _number(column: str, cell: str) -> float:
     if not (text := cell.strip()):
         return math.nan
     try:
-        number = float(text.replace(",", "" if "," in text and _GROUPED.fullmatch(text) else "."))
+        number = float(text)
     except ValueError:
-        number = math.nan
+        number = _written_out(column, text)
     # The bound leaves room to square it.
     if not abs(number) < 1e100:
         raise InputError(
