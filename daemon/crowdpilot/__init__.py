@@ -6,12 +6,22 @@ if TYPE_CHECKING:
     from crowdpilot.api.campaign import Campaign
     from crowdpilot.api.replaying import replay
     from crowdpilot.api.workspace import Workspace
+    from crowdpilot.forecasting.forecast import forecast
     from crowdpilot.offline.aggregate import aggregate
     from crowdpilot.offline.compare import compare
     from crowdpilot.sdk import InputError
     from crowdpilot.web.server import Server
 
-__all__ = ["Campaign", "InputError", "Server", "Workspace", "aggregate", "compare", "replay"]
+__all__ = [
+    "Campaign",
+    "InputError",
+    "Server",
+    "Workspace",
+    "aggregate",
+    "compare",
+    "forecast",
+    "replay",
+]
 
 _HOMES = {
     "Campaign": "api.campaign",
@@ -20,6 +30,7 @@ _HOMES = {
     "Workspace": "api.workspace",
     "aggregate": "offline.aggregate",
     "compare": "offline.compare",
+    "forecast": "forecasting.forecast",
     "replay": "api.replaying",
 }
 

@@ -8,9 +8,10 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from crowdpilot import sdk
+from crowdpilot_adapters.mock.answerable import check_answerable
 from crowdpilot_adapters.mock.crowd import CrowdOptions
 from crowdpilot_adapters.mock.faults import Faults, FaultyMarket
-from crowdpilot_adapters.mock.widgets import WIDGETS
+from crowdpilot_adapters.mock.stand_in import StandIn
 
 
 class Mock(sdk.Adapter, CrowdOptions):
@@ -41,23 +42,7 @@ class Mock(sdk.Adapter, CrowdOptions):
         return [self.truth] if isinstance(self.truth, str) else list(self.truth.values())
 
     def check(self, prospect: sdk.Prospect) -> None:
-        items, templates = prospect.items, prospect.templates
-        for name in () if isinstance(self.truth, str) else self.truth.keys() - templates.keys():
-            raise sdk.InputError(
-                f"[market] truth: no question is called {name!r}. {sdk.suggest(name, templates)}"
-            )
-        for name, kind in templates.items():
-            if (widget := kind.form(next(iter(items.values()))).widget) not in ("choice", *WIDGETS):
-                raise sdk.InputError(
-                    f"The mock crowd cannot fill in a {widget!r} widget, which {name!r} has."
-                )
-            column = self.truth_column(name)
-            for key, cells in items.items() if column else ():
-                try:
-                    if text := cells[column].strip():
-                        kind.parse_answer(text, cells)
-                except sdk.InvalidResponseError as error:
-                    raise sdk.InputError(f"Item {key!r}, column {column!r}: {error}") from None
+        check_answerable(self, prospect.templates, prospect.items)
 
     def quote_place(self, offer: sdk.Offer, places: int) -> int:
         return self.quote_bonus(offer.reward_cents)
@@ -70,3 +55,8 @@ class Mock(sdk.Adapter, CrowdOptions):
         market = FaultyMarket(self, context, self, self.faults)
         market.deduplicates, market.funds_cents = self.deduplicates, self.funds
         return market
+
+    @staticmethod
+    def stand_in_for(market: sdk.Adapter, page_size: int) -> type[sdk.Adapter]:
+        """For forecasts: a simulated market of the same kind as `market`, at its prices."""
+        return StandIn.of(market, market if isinstance(market, Mock) else None, page_size)

@@ -2,10 +2,10 @@
 
 import hashlib
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Annotated
+from typing import Annotated, Protocol
 
 from pydantic import BaseModel, Field
 
@@ -16,7 +16,7 @@ from crowdpilot_adapters.simulation.desk import Asked, BriefForm, in_brief
 Share = Annotated[float, Field(ge=0, le=1)]
 
 #: Skills are Beta distributed with this concentration.
-_SKILL_SPREAD = 12
+SKILL_CONCENTRATION = 12
 _LEAST_ACTIVITY = 0.03
 
 
@@ -54,8 +54,21 @@ class Worker:
     habit: str | None
 
 
+class Subject(Protocol):
+    """What a crowd needs to know of a campaign."""
+
+    @property
+    def seed(self) -> int: ...
+
+    @property
+    def templates(self) -> Mapping[str, sdk.QuestionKind]: ...
+
+    @property
+    def read_items(self) -> Callable[[Iterable[str]], Mapping[str, sdk.Cells]]: ...
+
+
 class Crowd:
-    def __init__(self, options: CrowdOptions, context: sdk.MarketContext) -> None:
+    def __init__(self, options: CrowdOptions, context: Subject) -> None:
         self.options = options
         self.seed = context.seed if options.seed is None else options.seed
         self._context = context
@@ -161,8 +174,8 @@ class Crowd:
         return widget.attempt(Attempt(truth, skill, difficulty, own.gauss(0, 1), rng, shared))
 
     def _invent(self, name: str, rng: Random) -> Worker:
-        mean = self.options.skill
-        skill = rng.betavariate(mean * _SKILL_SPREAD, (1 - mean) * _SKILL_SPREAD) if mean < 1 else 1
+        mean, weight = self.options.skill, SKILL_CONCENTRATION
+        skill = rng.betavariate(mean * weight, (1 - mean) * weight) if mean < 1 else 1
         activity = max(self.options.activity * rng.expovariate(1), _LEAST_ACTIVITY)
         habit = rng.choice(["guesses", "repeats"]) if rng.random() < self.options.spammers else None
         return Worker(name, skill, activity, rng.lognormvariate(-1.5 if habit else 0, 0.4), habit)

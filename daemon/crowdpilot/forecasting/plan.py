@@ -1,0 +1,176 @@
+"""The campaign to forecast, at full size: its questions, prices, limits and responses so far."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from time import time
+from typing import Any, Protocol, cast
+
+from crowdpilot import host, sdk
+from crowdpilot.api.workspace import Workspace
+from crowdpilot.campaign.draft import Draft, draft_from
+from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.campaign.spec import Limits, read_document
+from crowdpilot.control.loading import refuse_futile
+from crowdpilot.forecasting.pilot import Pilot, read_stored
+from crowdpilot.loop.decide import DEFAULT_ACCURACY
+
+_SIMULATOR = "mock"
+STAND_IN = "stand-in"
+
+
+class StandIn(Protocol):
+    """What a forecast needs of the simulated market, beyond the adapter contract."""
+
+    @classmethod
+    def usual_crowd(cls) -> dict[str, float]: ...
+
+    @classmethod
+    def truth_columns(cls, templates: Iterable[str]) -> dict[str, str] | None: ...
+
+    def imagine(
+        self,
+        templates: Mapping[str, sdk.QuestionKind],
+        items: Mapping[str, sdk.Cells],
+        asked: Sequence[tuple[str, str, int]],
+        seed: int,
+    ) -> list[str]: ...
+
+
+@dataclass(frozen=True)
+class _Offering:
+    stand_in: type[sdk.Adapter]
+
+    @sdk.hookimpl
+    def register_adapters(self) -> list[sdk.Entry]:
+        return [sdk.Entry(STAND_IN, "A simulated crowd at the real prices.", self.stand_in)]
+
+
+@dataclass(frozen=True)
+class Plan:
+    #: As written. Its adapter is only ever asked for prices and abilities.
+    lineup: Lineup
+    #: The same campaign on the stand-in, with its files read.
+    draft: Draft
+    stand_in: type[StandIn]
+    #: The caller's, and the one that offers the stand-in.
+    plugins: Sequence[object]
+    limits: Limits
+    #: The responses that it has already, and the money and responses that they used up.
+    held: Pilot
+    spent_cents: int = 0
+    bought: int = 0
+
+    @cached_property
+    def is_simulated(self) -> bool:
+        """Whether the market that it is written for has a simulated crowd too."""
+        return self.stand_in.truth_columns(()) is not None
+
+    @cached_property
+    def offer(self) -> sdk.Offer:
+        offer, cap = self.lineup.offer, self.limits.responses_per_worker
+        return replace(offer, page_size=min(offer.page_size, cap or offer.page_size))
+
+    @cached_property
+    def page_cents(self) -> int:
+        return self.lineup.adapter.quote_place(self.offer, 1)
+
+    @cached_property
+    def gold_items(self) -> list[str]:
+        """Those with a known answer to every question."""
+        known = Counter(item for item, _, _ in self.lineup.gold_in(self.draft.items, "The items"))
+        return [item for item, count in known.items() if count == len(self.lineup.kinds)]
+
+    @cached_property
+    def open_items(self) -> list[str]:
+        """Those that the crowd is to settle: neither blank nor gold."""
+        shown, settled = self.lineup.shown, set(self.gold_items)
+        return [
+            key
+            for key, cells in self.draft.items.items()
+            if key not in settled
+            and (not shown or cells[shown[0]].strip() or any(cells[it].strip() for it in shown))
+        ]
+
+    @property
+    def questions(self) -> int:
+        return len(self.open_items) * len(self.lineup.kinds)
+
+    @property
+    def page_questions(self) -> float:
+        """On the average page of a first round, whose last page may be short."""
+        return self.questions / -(-self.questions // self.offer.page_size)
+
+    @property
+    def pages_left(self) -> float | None:
+        """How many more pages the budget and the cap on responses allow."""
+        budget, cap, most = self.limits.budget, self.limits.responses, []
+        if self.page_cents and budget is not None:
+            most.append(float((budget - self.spent_cents) // self.page_cents))
+        if cap is not None:
+            most.append((cap - self.bought) / self.page_questions)
+        return max(min(most), 0) if most else None
+
+    @property
+    def goal(self) -> dict[str, Any]:
+        """Its `[goal]` table, or the one that is implied."""
+        if written := self.lineup.document.get("goal"):
+            return dict(written)
+        return {"accuracy": DEFAULT_ACCURACY} if self.pages_left is None else {}
+
+
+def read_plan(workspace: Workspace, file: Path, plugins: Sequence[object]) -> Plan:
+    document, folder = read_document(file), file.resolve().parent
+    installed = host.Host(plugins)
+    lineup = Lineup(installed, document, folder, str(file))
+    lineup.check()
+    simulator: Any = installed.find(host.ADAPTER, _SIMULATOR, "forecast")
+    stand_in = simulator.stand_in_for(lineup.adapter, lineup.offer.page_size)
+    plugins = [*plugins, _Offering(stand_in)]
+    # Of the site's table, only where the media are can matter to simulated workers.
+    site = {key: it for key, it in document.get("site", {}).items() if key == "media_folder"}
+    market = {
+        key: it for key, it in document["market"].items() if key not in lineup.spec.market.options
+    }
+    market |= {"adapter": STAND_IN, "truth": stand_in.truth_columns(lineup.kinds) or {}}
+    draft = draft_from(
+        host.Host(plugins), {**document, "market": market, "site": site}, folder, str(file)
+    )
+    plan = Plan(
+        lineup,
+        draft,
+        cast(type[StandIn], stand_in),
+        plugins,
+        lineup.spec.limits,
+        Pilot.of(draft.earlier_responses),
+    )
+    if not plan.open_items:
+        raise sdk.InputError(
+            f"{lineup.spec.items}: the columns under 'show' are empty, so nothing would be asked. "
+            "Fill them in, or show others."
+        )
+    for campaign in workspace.campaigns():
+        if (status := campaign.status()).name == lineup.spec.name:
+            with campaign.reading() as (view, runtime):
+                return replace(
+                    plan,
+                    limits=_standing_limits(lineup, runtime.lineup, view.campaign),
+                    held=read_stored(view).joined(plan.held).about(draft),
+                    spent_cents=status.spent_cents + status.owed_cents,
+                    bought=status.responses - status.imported,
+                )
+    refuse_futile(draft, time())
+    return plan
+
+
+def _standing_limits(written: Lineup, stored: Lineup, campaign: object) -> Limits:
+    """A limit that was set by a command stands until the file's own value changes."""
+    limits, before = written.spec.limits, stored.spec.limits
+    standing = {
+        key: getattr(campaign, column)
+        for key, (column, _) in limits.columns(since=0).items()
+        if key != "deadline" and getattr(limits, key) == getattr(before, key)
+    }
+    return limits.model_copy(update=standing)
