@@ -158,7 +158,7 @@ class ChineseRestaurant(KindAggregator):
         return _fit(evidence, _EXPONENT_SPREAD)
 
     def model(self, parameters: Parameters) -> Model:
-        return _Restaurant(self, parameters)
+        return Restaurant(self, parameters)
 
 
 class Commonest(KindAggregator):
@@ -176,24 +176,24 @@ class Commonest(KindAggregator):
         return _Plurality(self, parameters)
 
 
-class _Restaurant(Model):
+class Restaurant(Model):
     def __init__(self, settings: KindAggregator, parameters: Parameters) -> None:
-        self._doubt, self._parameters = settings.doubt, parameters
+        self._doubt, self.parameters = settings.doubt, parameters
 
     def infer(self, evidence: Evidence) -> Beliefs:
         tables = Tables(evidence)
-        chances = tables.posterior(self._parameters, with_gold=False)[0].sum(axis=1)
+        chances = tables.posterior(self.parameters, with_gold=False)[0].sum(axis=1)
         return tables.beliefs(self._scores(tables, chances), chances * (1 - self._doubt))
 
     def skill(self, workers: IntArray) -> FloatArray:
-        exponents = by_worker(self._parameters["exponents"], workers)
-        chances = (1 - self._parameters["difficulties"]) ** exponents[:, None]
-        return np.asarray(chances @ self._parameters["shares"])
+        exponents = by_worker(self.parameters["exponents"], workers)
+        chances = (1 - self.parameters["difficulties"]) ** exponents[:, None]
+        return np.asarray(chances @ self.parameters["shares"])
 
     def _scores(self, tables: Tables, chances: FloatArray) -> FloatArray:
         return chances
 
 
-class _Plurality(_Restaurant):
+class _Plurality(Restaurant):
     def _scores(self, tables: Tables, chances: FloatArray) -> FloatArray:
         return tables.sizes.astype(np.float64)
