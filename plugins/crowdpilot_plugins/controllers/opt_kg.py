@@ -1,0 +1,111 @@
+"""The optimistic knowledge gradient (Chen, Lin and Zhou, 2013).
+
+An item's rate of first-option votes has a Beta posterior. The item to ask about is the one whose
+answer would gain the most certainty from the better of the two possible votes. The plain gradient
+takes the mean of the two, which is zero for any item with a lead, and so stalls.
+"""
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+from pydantic import Field, JsonValue
+
+from crowdpilot.sdk import (
+    Assignment,
+    Duration,
+    FloatArray,
+    OpenAsks,
+    Review,
+    Router,
+    Ruling,
+    Setting,
+    Visitor,
+)
+from crowdpilot_plugins.controllers.appraised import AppraisingController, as_table, pack, unpack
+from crowdpilot_plugins.controllers.selecting import needs_options, top_two
+from crowdpilot_plugins.controllers.soft_labels import (
+    NEWCOMER,
+    fit_reliability,
+    item_posteriors,
+    optimistic_gain,
+)
+
+#: A worker is judged only after this many responses.
+_TRIAL_RESPONSES = 20
+
+
+def _reliabilities(review: Review, stored: JsonValue) -> dict[str, str]:
+    """By template, packed. The last of each is the newcomer's."""
+    if not review.is_whole:
+        return as_table(stored)
+    return {sheet.template: pack(fit_reliability(sheet.evidence)) for sheet in review.sheets}
+
+
+def _unpacked(reliabilities: JsonValue, template: str) -> FloatArray:
+    packed = as_table(reliabilities).get(template)
+    return unpack(packed) if packed else np.array([NEWCOMER])
+
+
+class PairRouter(Router):
+    """Gives visitors the items they would settle most, unless a better worker is worth a wait."""
+
+    shortlist: ClassVar[int] = 60
+
+    selectivity: float
+    patience_seconds: float
+
+    def study(self, review: Review, notes: JsonValue) -> JsonValue:
+        return dict(_reliabilities(review, notes))
+
+    def assign(self, asks: OpenAsks, visitors: Sequence[Visitor]) -> Assignment:
+        last_served = as_table(asks.state).get("served_at", asks.now)
+        is_stalled = asks.now - last_served >= self.patience_seconds
+        sheets, pages, taken = asks.read_sheets(), {}, set[int]()
+        for visitor in visitors:
+            is_judged = visitor.responses >= _TRIAL_RESPONSES and not is_stalled
+            ranked: list[tuple[bool, float, int]] = []
+            for sheet in sheets:
+                crowd = _unpacked(asks.notes, sheet.template)
+                a, b = item_posteriors(sheet.evidence, crowd)
+                own = optimistic_gain(a, b, crowd[min(visitor.number, len(crowd) - 1)])
+                rival = optimistic_gain(a, b, float(np.median(crowd)))
+                suited = own >= self.selectivity * is_judged * rival
+                columns = sheet.responses > 0, -own, sheet.questions
+                ranked += zip(*(each[suited].tolist() for each in columns), strict=True)
+            page = [number for *_, number in sorted(ranked) if number not in taken][: visitor.room]
+            pages[visitor.worker] = sorted(page)
+            taken.update(page)
+        return Assignment(pages=pages, state={"served_at": asks.now if taken else last_served})
+
+
+class OptimisticKg(AppraisingController):
+    #: Whether to learn how reliable each worker is, and on a hosted market to choose among them.
+    reliability: bool = False
+    #: A visitor must promise this share of what the median worker would gain.
+    selectivity: float = Field(default=0.8, ge=0, le=1)
+    #: Once nobody has been served for this long, anybody is.
+    patience: Duration = 900
+
+    def objection(self, setting: Setting) -> str | None:
+        if self.reliability and any(len(kind.classes) != 2 for kind in setting.kinds.values()):
+            return "with 'reliability' it needs exactly two options"
+        return needs_options(setting) or super().objection(setting)
+
+    def router(self) -> Router | None:
+        if not self.reliability:
+            return None
+        return PairRouter(selectivity=self.selectivity, patience_seconds=self.patience)
+
+    def decide(self, review: Review) -> Ruling:
+        if not self.reliability:
+            ballots = (top_two(sheet.evidence.vote_counts) for sheet in review.sheets)
+            shapes = (np.array(ballot, np.float64) + 1 for ballot in ballots)
+            return self.weigh(review, [optimistic_gain(a, b) for a, b in shapes], {})
+        known = _reliabilities(review, as_table(review.state).get("reliability"))
+        values = []
+        for sheet in review.sheets:
+            crowd = _unpacked(dict(known), sheet.template)
+            a, b = item_posteriors(sheet.evidence, crowd)
+            values.append(optimistic_gain(a, b, float(crowd.mean())))
+        return self.weigh(review, values, {"reliability": known})
