@@ -70,14 +70,9 @@ def expect_crowd(plan: Plan, pilot: Pilot, stated: Stated, rng: np.random.Genera
     votes = _by_question(pilot, plan)
     overlap = {name: sum(len(it) > 1 for it in each) for name, each in votes.items()}
     traits = {}
-    for name, kind in plan.lineup.kinds.items():
-        luck = 1 / len(kind.classes) if kind.classes else 0.0
-        weight = np.full(DRAWS, float(sources.usual["skill_concentration"]))
-        skill, difficulty, spammers = map(sources.assumed, _ACCURACY)
-        found, is_known = (
-            Traits(skill, weight, difficulty, spammers, luck),
-            overlap[name] >= LEAST_OVERLAP,
-        )
+    for name in plan.lineup.kinds:
+        found = _assumed_traits(plan, name, sources)
+        is_known = overlap[name] >= LEAST_OVERLAP
         if is_known:
             found = _estimate(plan, name, votes[name], found, rng)
         question = name if len(votes) > 1 and max(overlap.values()) >= LEAST_OVERLAP else None
@@ -133,6 +128,16 @@ class _Sources:
             source = "stated" if name in self._stated else self._usual_source
         self.listed[name, question] = Assumption(name, Interval.of(estimate), source, question)
         return estimate
+
+
+def _assumed_traits(plan: Plan, name: str, sources: _Sources) -> Traits:
+    classes = plan.lineup.kinds[name].classes
+    # Gold that is mostly one option would mislead the aggregator about a truth that is not.
+    gold = [answer for _, template, answer in plan.gold if template == name]
+    shares = tuple(gold.count(each) + 1.0 for each in classes) if gold else ()
+    weight = np.full(DRAWS, float(sources.usual["skill_concentration"]))
+    skill, difficulty, spammers = map(sources.assumed, _ACCURACY)
+    return Traits(skill, weight, difficulty, spammers, 1 / len(classes) if classes else 0, shares)
 
 
 def _by_question(pilot: Pilot, plan: Plan) -> dict[str, list[list[Vote]]]:

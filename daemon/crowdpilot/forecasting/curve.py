@@ -127,4 +127,5 @@ def _first_reaching(target: float, spends: Sequence[int], values: sdk.FloatArray
         return None
     at = int(np.argmax(values >= target))
     near = slice(max(at - 1, 0), at + 1)
-    return round(float(np.interp(target, values[near], spends[near])))
+    # More figures than three would only look precise.
+    return round(float(f"{np.interp(target, values[near], spends[near]):.3g}"))

@@ -17,6 +17,8 @@ _ACTIVITIES = np.maximum(-np.log(np.linspace(0.01, 0.99, 50)), 0.1)
 #: The larger this is, the more the slower of the crowd and the waves alone sets the time.
 _BOTTLENECK = 3
 _DOUBT_OF_QUEUE = 0.15
+#: About how many pages a spammer does before being screened out.
+_VISITS_TO_SCREEN = 3
 
 
 class Clock:
@@ -27,7 +29,10 @@ class Clock:
         work, poll = crowd.seconds_per_question * plan.page_questions, usual["poll_seconds"]
         # An abandoned page holds its place until the time allowed is up.
         self._turn = np.maximum(work + poll / 2, poll) + self._lost * self._allowed
-        self._cycle = np.maximum(3600 / crowd.visits_per_hour, work) / (1 - self._lost)
+        away = 3600 / crowd.visits_per_hour
+        self._cycle = (away + work + self._lost * self._allowed) / (1 - self._lost)
+        screens = plan.lineup.spec.trust.screen and crowd.is_closed
+        self._screened = np.mean([it.spammers for it in crowd.traits.values()], axis=0) * screens
         self._wave_pages = _wave_pages(plan, rng)
         self._doubt = rng.lognormal(0, _DOUBT_OF_QUEUE, DRAWS)
         self._luck = rng.random(DRAWS)
@@ -36,7 +41,9 @@ class Clock:
     def seconds(self, pages: float) -> Interval:
         if pages <= 0:
             return Interval(0, 0, 0)
-        by_crowd = self._visits_each(pages) * self._cycle
+        visits = self._visits_each(pages)
+        gone = self._screened * visits / (visits + _VISITS_TO_SCREEN)
+        by_crowd = visits * self._cycle / (1 - gone)
         # Votes on one question are bought one after another.
         in_flight = min(self._wave_pages, self._plan.questions / self._plan.page_questions)
         by_waves = pages / in_flight * self._turn

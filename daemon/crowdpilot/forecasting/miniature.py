@@ -34,7 +34,7 @@ class Miniature:
     def __init__(self, plan: Plan, crowd: Crowd, most_votes: float, seed: int) -> None:
         self.plan, self._seed = plan, seed
         kinds = len(plan.lineup.kinds)
-        wanted = np.clip(_RESPONSES / most_votes, _FEWEST_QUESTIONS, _MOST_QUESTIONS)
+        wanted = min(max(_RESPONSES / most_votes, _FEWEST_QUESTIONS), _MOST_QUESTIONS)
         self.page_size = int(np.clip(round(plan.page_questions), _SHORTEST_PAGE, _LONGEST_PAGE))
         # Whole pages, or the last of a round would add more to the cost than it does at full size.
         count = self.page_size * math.ceil(wanted / kinds / self.page_size)
@@ -42,9 +42,8 @@ class Miniature:
         self.questions = count * kinds
         self._keys += islice(plan.gold_items, _MOST_GOLD)
         self.items = {str(at): plan.draft.items[key] for at, key in enumerate(self._keys)}
-        #: How many real responses, and real pages, each of its own stands for.
+        #: How many real responses each of its own stands for.
         self.scale = plan.questions / self.questions
-        self.page_scale = self.scale * self.page_size / plan.page_questions
         self._workers, self._worker_cap = self._crowd_size(crowd, most_votes)
 
     def draft(self, plugins: Host, traits: CrowdOptions, goal: Mapping[str, Any]) -> Draft:
@@ -72,6 +71,16 @@ class Miniature:
             earlier_responses=self._head_start(traits),
             track_records={},
         )
+
+    def real_pages(self, pages: int, responses: int) -> float:
+        """How many pages the full campaign would need, where this one needed `pages`."""
+        page_scale = self.scale * self.page_size / self.plan.page_questions
+        full = responses / self.page_size
+        empty = max(pages - full, 0) * (self.plan.offer.page_size > 1)
+        # Posted pages are short only as work runs out, which a larger campaign does no more often.
+        # A router may leave any hosted page short.
+        is_hosted = self.plan.lineup.abilities.hosted
+        return full * page_scale + empty * (page_scale if is_hosted else min(page_scale, 1))
 
     def _scaled(self, goal: Mapping[str, Any]) -> dict[str, Any]:
         error_cents = self.plan.lineup.spec.goal.error_cost

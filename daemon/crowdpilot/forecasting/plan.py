@@ -8,6 +8,8 @@ from pathlib import Path
 from time import time
 from typing import Any, Protocol, cast
 
+from pydantic import JsonValue
+
 from crowdpilot import host, sdk
 from crowdpilot.api.workspace import Workspace
 from crowdpilot.campaign.draft import Draft, draft_from
@@ -78,9 +80,14 @@ class Plan:
         return self.lineup.adapter.quote_place(self.offer, 1)
 
     @cached_property
+    def gold(self) -> list[tuple[str, str, JsonValue]]:
+        """Each item, question name and known answer."""
+        return list(self.lineup.gold_in(self.draft.items, "The items"))
+
+    @cached_property
     def gold_items(self) -> list[str]:
         """Those with a known answer to every question."""
-        known = Counter(item for item, _, _ in self.lineup.gold_in(self.draft.items, "The items"))
+        known = Counter(item for item, _, _ in self.gold)
         return [item for item, count in known.items() if count == len(self.lineup.kinds)]
 
     @cached_property

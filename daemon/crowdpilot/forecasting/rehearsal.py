@@ -96,10 +96,12 @@ class Rehearsal(ExitStack):
         status, right = summary.status, summary.true_accuracy
         with self._campaign.reading() as (view, _):
             pages = view.execute(_PAGES).scalar_one()
+        bought = status.responses - status.imported
+        real_pages = miniature.real_pages(pages, bought + sum(summary.uncounted.values()))
         return Stage(
-            cents=status.spent_cents * miniature.page_scale,
-            responses=(status.responses - status.imported) * miniature.scale,
-            pages=pages * miniature.page_scale,
+            cents=status.spent_cents * real_pages / (pages or 1),
+            responses=bought * miniature.scale,
+            pages=real_pages,
             answered=(summary.answered - self._gold) / (summary.questions - self._gold),
             right=(summary.expected_accuracy or 0) if right is None else right,
             stop=stop,

@@ -27,7 +27,7 @@ class Traits:
     spammers: FloatArray
     #: The chance that a guess is right.
     luck: float
-    #: How often each option is the right one, if that is known.
+    #: How often each option is the right one, in proportion, if that is known.
     shares: tuple[float, ...] = ()
 
     def vote_accuracy(self, difficulty: FloatArray | None = None) -> FloatArray:
