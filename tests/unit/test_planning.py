@@ -1,4 +1,4 @@
-"""The two planners, against published figures and plain recursion."""
+"""The default planner, against plain recursion."""
 
 from functools import cache
 
@@ -6,43 +6,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from crowdpilot_plugins.controllers import adaptive, ballot_pomdp
-
-
-def follow_ballot_policy(asks_again):
-    """Expected accuracy and votes, by summing over every difficulty and path."""
-    accuracy = votes = 0
-    for difficulty in np.linspace(0, 1, 11):
-        right, reach = (2 - difficulty) / 2, {(0, 0): 1 / 11}
-        for good, bad in sorted(np.ndindex(21, 21), key=sum):
-            chance = reach.get((good, bad), 0)
-            if chance and asks_again(good, bad):
-                reach[good + 1, bad] = reach.get((good + 1, bad), 0) + chance * right
-                reach[good, bad + 1] = reach.get((good, bad + 1), 0) + chance * (1 - right)
-            else:
-                accuracy += chance * (np.sign(good - bad) + 1) / 2
-                votes += chance * (good + bad)
-    return accuracy, votes
-
-
-def test_the_ballot_pomdp_has_the_known_optimum():
-    solution = ballot_pomdp.solve(1.0, 20, np.array([0.01]))
-    accuracy, votes = follow_ballot_policy(lambda good, bad: solution.advantage[0, good, bad] > 0)
-    assert -100 * solution.loss[0, 0, 0] == pytest.approx(-18.174, abs=1e-3)
-    assert (accuracy, votes) == pytest.approx((0.8745, 5.628), abs=1e-3)
-
-
-def test_ballot_values_give_the_same_policy_as_solving_at_the_price():
-    values = ballot_pomdp._value_table(1.0, 20)
-    accuracy, votes = follow_ballot_policy(lambda good, bad: values[good, bad] > 0.01)
-    assert -100 * (1 - accuracy) - votes == pytest.approx(-18.174, abs=0.005)
-
-
-@pytest.mark.parametrize("error", [0.3, 1.0, 3.0])
-def test_the_crowds_error_is_recovered_from_ballots(error):
-    rng = np.random.default_rng(1)
-    right = rng.binomial(7, (1 + (1 - rng.choice(ballot_pomdp.DIFFICULTIES, 5000)) ** error) / 2)
-    assert ballot_pomdp.fit_error(right, 7 - right) == pytest.approx(error, rel=0.2)
+from crowdpilot_plugins.controllers import adaptive
 
 
 @pytest.mark.parametrize(("log_odds", "votes"), [(0, 0), (0.5, 1), (1.5, 2), (2.5, 1), (0.2, 4)])

@@ -1,30 +1,27 @@
-"""The ballot POMDP of Dai, Mausam and Weld (2010), solved exactly by backward induction.
+"""The ballot POMDP of Dai, Mausam and Weld (2010), by backward induction, lookahead or UCT.
 
 A question has a hidden truth and a hidden difficulty d, and a vote is right with probability
 (1 + (1 - d)^g) / 2. Workers are taken to be alike, so the belief depends only on the two vote
 counts. With more than two options, the ballot is the leader against the runner-up.
 """
 
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from crowdpilot.sdk import FloatArray, IntArray, Review, Ruling, Sheet
-from crowdpilot_plugins.controllers.worth import PRICES, WorthController, break_even_price
+from crowdpilot.sdk import FloatArray, IntArray, Review, Sheet
+from crowdpilot_plugins.controllers import uct
+from crowdpilot_plugins.controllers.fitted import Fit, FittedController, fits_of
+from crowdpilot_plugins.controllers.vote_grid import VoteGrid, value_each_once
+from crowdpilot_plugins.controllers.worth import PRICES, break_even_price
 
 DIFFICULTIES = np.linspace(0, 1, 11)
 _ERRORS = np.geomspace(1 / 8, 8, 25)
-
-
-@dataclass(frozen=True)
-class Solution:
-    """Indexed by price, votes for one side and votes for the other; in wrong answers."""
-
-    loss: FloatArray
-    #: How much less is lost by asking again than by submitting now.
-    advantage: FloatArray
+#: UCT needs a tree for each price, so it searches at fewer.
+_SEARCH_PRICES = np.geomspace(PRICES[0], PRICES[-1], 18)
+_SOLVER_OF_OPTION = {"depth": "lookahead", "simulations": "uct", "exploration": "uct"}
 
 
 def _joint(error: float, first: IntArray, second: IntArray) -> FloatArray:
@@ -34,21 +31,12 @@ def _joint(error: float, first: IntArray, second: IntArray) -> FloatArray:
     return chances / 2
 
 
-def solve(error: float, horizon: int, prices: FloatArray) -> Solution:
-    counts = np.arange(horizon + 1)
+@lru_cache(maxsize=64)
+def ballot_grid(error: float, horizon: int) -> VoteGrid:
+    counts = np.arange(horizon + 2)
     joint = _joint(error, counts[:, None], counts[None, :])
     chance = joint + joint.T
-    stop_loss = np.minimum(joint, joint.T) / chance
-    loss = np.repeat(stop_loss[None], len(prices), axis=0)
-    advantage = np.zeros_like(loss)
-    for votes in reversed(range(horizon)):
-        yes = np.arange(votes + 1)
-        no = votes - yes
-        next_is_yes = chance[yes + 1, no] / chance[yes, no]
-        ahead = next_is_yes * loss[:, yes + 1, no] + (1 - next_is_yes) * loss[:, yes, no + 1]
-        advantage[:, yes, no] = stop_loss[yes, no] - prices[:, None] - ahead
-        loss[:, yes, no] -= np.maximum(advantage[:, yes, no], 0)
-    return Solution(loss, advantage)
+    return VoteGrid((joint / chance)[:-1, :-1], chance[1:, :-1] / chance[:-1, :-1])
 
 
 def fit_error(first: IntArray, second: IntArray) -> float:
@@ -63,8 +51,22 @@ def fit_error(first: IntArray, second: IntArray) -> float:
 
 
 @lru_cache(maxsize=64)
-def _value_table(error: float, horizon: int) -> FloatArray:
-    return break_even_price(solve(error, horizon, PRICES).advantage)
+def value_table(error: float, horizon: int, depth: int | None = None) -> FloatArray:
+    """By the two counts, the next vote's value: exactly, or looking `depth` votes ahead."""
+    grid = ballot_grid(error, horizon)
+    solution = grid.solve(PRICES) if depth is None else grid.look_ahead(PRICES, depth)
+    return break_even_price(solution.advantage)
+
+
+@lru_cache(maxsize=20_000)
+def searched_value(
+    error: float, horizon: int, simulations: int, exploration: float, first: int, second: int
+) -> float:
+    """Seeded by the counts, so that a review repeated in any process rules alike."""
+    search = uct.Search(ballot_grid(error, horizon), _SEARCH_PRICES, exploration)
+    found = search.advantage(first, second, simulations, np.random.default_rng([first, second]))
+    # The true advantage falls as the price rises, so sorting can only take noise out.
+    return float(break_even_price(np.interp(PRICES, _SEARCH_PRICES, np.sort(found)[::-1])))
 
 
 def _ballot(sheet: Sheet) -> tuple[IntArray, IntArray]:
@@ -72,19 +74,32 @@ def _ballot(sheet: Sheet) -> tuple[IntArray, IntArray]:
     return counts[:, -1], counts[:, -2]
 
 
-class BallotPomdp(WorthController):
+class BallotPomdp(FittedController):
     #: The crowd's g, where lower is better. By default it is fitted to the votes.
     error: float | None = Field(default=None, gt=0)
+    solver: Literal["exact", "lookahead", "uct"] = "exact"
+    #: How many votes the lookahead sees.
+    depth: int = Field(default=4, ge=1, le=100)
+    #: UCT's runs from each pair of counts, and its C as a share of what submitting loses.
+    simulations: int = Field(default=2000, ge=10, le=100_000)
+    exploration: float = Field(default=0.4, ge=0, le=100)
 
-    def decide(self, review: Review) -> Ruling:
-        errors = dict(review.state) if isinstance(review.state, dict) else {}
-        if review.is_whole:
-            errors = {sheet.template: fit_error(*_ballot(sheet)) for sheet in review.sheets}
-        return replace(super().decide(replace(review, state=errors)), state=errors)
+    @model_validator(mode="after")
+    def _options_suit_the_solver(self) -> Self:
+        for option, solver in _SOLVER_OF_OPTION.items():
+            if option in self.model_fields_set and self.solver != solver:
+                raise ValueError(f'{option!r} has no effect unless you add solver = "{solver}"')
+        return self
+
+    def fit(self, sheet: Sheet, review: Review) -> Fit:
+        return {"error": self.error or fit_error(*_ballot(sheet))}
 
     def appraise(self, sheet: Sheet, review: Review, horizon: int) -> FloatArray:
-        fitted = review.state.get(sheet.template) if isinstance(review.state, dict) else None
-        table = _value_table(self.error or (fitted if isinstance(fitted, float) else 1.0), horizon)
-        leader, runner_up = _ballot(sheet)
-        values: FloatArray = table[leader.clip(max=horizon), runner_up.clip(max=horizon)]
+        error = fits_of(review)[sheet.template]["error"]
+        leader, runner_up = (counts.clip(max=horizon) for counts in _ballot(sheet))
+        if self.solver == "uct":
+            search = partial(searched_value, error, horizon, self.simulations, self.exploration)
+            return value_each_once(search, leader, runner_up)
+        table = value_table(error, horizon, self.depth if self.solver == "lookahead" else None)
+        values: FloatArray = table[leader, runner_up]
         return values
