@@ -168,6 +168,12 @@ def test_a_target_and_the_cap_on_an_item_count_all_ways_together(hunt):
     assert np.bincount([int(it["item"]) for it in hunt.export(campaign).responses]).max() <= 4
 
 
+def test_a_pilot_keeps_to_its_share_of_the_limit(hunt):
+    tables = {"limits": {"responses": 4 * ITEMS}, "goal": None, "policy": {"least_pages": 2}}
+    status = hunt.run(pilot=10, **tables).status()
+    assert (status.state, status.responses // 5) == ("paused", 8)
+
+
 def test_gold_stands_and_added_items_get_every_way(hunt):
     hunt.items([["id", "text"], *([item, "Text"] for item in range(20))])
     campaign = hunt.start()

@@ -47,7 +47,7 @@ class AgentHunt(WayParameters, AppraisingController):
     ways: tuple[Way, ...] = Field(min_length=1)
     #: Offline, the parameters stay as given, or as fitted to the training batch.
     learning: Literal["online", "offline"] = "online"
-    #: The first items, which get `training_votes` through every way before the rest get any.
+    #: The first items, which get `training_votes` through every way, ahead of the rest.
     training_items: int = Field(default=0, ge=0)
     training_votes: int = Field(default=3, ge=1, le=100)
     #: Online, the share of asks that go through a random way.
@@ -100,8 +100,11 @@ class AgentHunt(WayParameters, AppraisingController):
 
         room = np.minimum(pool.item_room, self.max_votes - pool.evidence.response_counts)
         by_way = model.next_values(posterior, self.depth, pool.room > 0, room)
+        # The loop's share is of questions, and only the items in play have one for every way.
+        share = review.progress.share_of_items
         progress = replace(
             review.progress,
+            share_of_items=share / (model.ways - len(self.ways) * share),
             questions=totals.items,
             unanswered=min(totals.waiting, review.progress.unanswered),
             expected_accuracy=totals.expected_accuracy,
