@@ -14,8 +14,9 @@ from crowdpilot.forecasting.rehearsal import Stage
 from crowdpilot.forecasting.result import REACH, Interval, Row, Target
 from crowdpilot.forecasting.traits import DRAWS
 
-#: In log-odds: how far a run at full size has been seen to stray from its miniature.
-_DOUBT_OF_SCALING = 0.08
+#: In log-odds, how far full runs stray from their miniatures: on the mock, and on recorded people,
+#: whose biases the simulated crowd lacks.
+_DOUBT_OF_MOCK, _DOUBT_OF_PEOPLE = 0.12, 0.35
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ class Curve:
         right = expit(middle + self._rank * reach / REACH)
         # The luck of the simulated questions, over more than one run, and of the real ones.
         chance = 1 / (2 * runs.questions) + 1 / max(self._plan.questions * answered, 1)
-        doubt = np.sqrt(chance / (expit(middle) * expit(-middle)) + _DOUBT_OF_SCALING**2)
+        misfit = _DOUBT_OF_MOCK if self._plan.is_simulated else _DOUBT_OF_PEOPLE
+        doubt = np.sqrt(chance / (expit(middle) * expit(-middle)) + misfit**2)
         right = expit(logit(right) + self._noise * min(doubt, 1.5))
         return Interval.of(answered * right * (1 - self._crowd.shared_mistakes))
 

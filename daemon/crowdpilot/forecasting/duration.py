@@ -16,7 +16,8 @@ from crowdpilot.forecasting.traits import DRAWS
 _ACTIVITIES = np.maximum(-np.log(np.linspace(0.01, 0.99, 50)), 0.1)
 #: The larger this is, the more the slower of the crowd and the waves alone sets the time.
 _BOTTLENECK = 3
-_DOUBT_OF_QUEUE = 0.15
+#: How far, as a log, runs on the mock stray from this queue.
+_DOUBT_OF_QUEUE = 0.25
 #: About how many pages a spammer does before being screened out.
 _VISITS_TO_SCREEN = 3
 
