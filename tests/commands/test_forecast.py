@@ -160,7 +160,7 @@ def test_every_kind_of_question_is_forecast_from_a_file_of_responses(local, tmp_
     assert row["accuracy"]["low"] < campaign.summary().true_accuracy < row["accuracy"]["high"]
 
 
-def test_a_live_market_is_asked_only_for_prices(local):
+def test_a_live_market_is_asked_only_for_prices_and_a_trial_on_the_mock_is_ignored(local):
     class Costly(Volunteer):
         @property
         def abilities(self):
@@ -177,6 +177,7 @@ def test_a_live_market_is_asked_only_for_prices(local):
             pytest.fail("it connected")
 
     local.install(costly=Costly)
+    local.run(pilot=5)
     local.items(500)
     once = {"name": "fixed", "votes": 1}
     file = local.write(market={"adapter": "costly", **NO_MOCK}, **PLAIN | {"controller": once})

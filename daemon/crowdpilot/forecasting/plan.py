@@ -161,6 +161,9 @@ def read_plan(workspace: Workspace, file: Path, plugins: Sequence[object]) -> Pl
     for campaign in workspace.campaigns():
         if (status := campaign.status()).name == lineup.spec.name:
             with campaign.reading() as (view, runtime):
+                # A trial on the mock says nothing of the people on the market that it names now.
+                if runtime.lineup.spec.market.adapter != lineup.spec.market.adapter:
+                    break
                 return replace(
                     plan,
                     limits=_standing_limits(lineup, runtime.lineup, view.campaign),
