@@ -20,7 +20,7 @@ from crowdpilot.campaign.draft import draft_from
 from crowdpilot.store.keys import question_key
 from crowdpilot_adapters.mturk.sandbox.crowd import Crowd
 from crowdpilot_adapters.mturk.sandbox.moto import marketplace
-from crowdpilot_plugins.controllers.adaptive import Adaptive
+from crowdpilot_plugins.controllers.adaptive.controller import Adaptive
 
 PAGE = 10
 OPTIONS = ["yes", "no"]

@@ -46,7 +46,7 @@ _AGGREGATORS = [
 ]
 
 _CONTROLLERS = [
-    ("adaptive", "adaptive:Adaptive", "Buys what avoids the most errors for its price."),
+    ("adaptive", "adaptive.controller:Adaptive", "Buys what avoids the most errors for its price."),
     ("fixed", "fixed:Fixed", "The same number of votes for every question."),
     ("j-of-k", "j_of_k:JOfK", "Stops when j of at most k votes agree."),
     ("threshold", "threshold:Threshold", "Asks until each answer is confident enough."),
@@ -64,6 +64,7 @@ _CONTROLLERS = [
     ("relabel", "relabel:Relabel", "Relabels or labels anew, to train a classifier."),
 ]
 _ROUTERS = [
+    ("discerning", "discerning:Discerning", "Saves the doubtful questions for able workers."),
     ("most-valuable", "most_valuable:MostValuable", "The most valuable asks, to whoever comes."),
     ("regular", "regular:Regular", "Karger, Oh and Shah's random regular assignment."),
     ("iethresh", "iethresh:IeThresh", "Work for those who may be among the best."),

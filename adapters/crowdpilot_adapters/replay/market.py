@@ -1,7 +1,7 @@
 """Markets that sell each recorded response at most once."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from crowdpilot_adapters.simulation.desk import Desk, Listing
 from crowdpilot_adapters.simulation.market import BookedMarket
 
 VISIT_QUESTIONS = 10
+_VISIT_FACTS = _VISITS, _TURNED_AWAY, _SHORT = "Visits", "Turned away", "Under-filled"
 _STEP_SECONDS = 60
 #: A hosted crowd passes in about this many ticks, however large it is.
 _HOSTED_STEPS = 400
@@ -60,7 +61,8 @@ class _Replay(BookedMarket):
         self._seed = seed
 
     def truth(self, questions: Sequence[tuple[str, str]]) -> Mapping[tuple[str, str], JsonValue]:
-        return self._recording.truth
+        known = self._recording.truth
+        return {each: known[each] for each in questions if each in known}
 
 
 class PostedReplay(_Replay):
@@ -114,26 +116,29 @@ class HostedReplay(_Replay):
         with self.desk(writing=False) as desk:
             first, now = desk.totals.notes.get("visits", 0), desk.totals.clock
         last = min(first + math.ceil(len(self._visitors) / _HOSTED_STEPS), len(self._visitors))
-        for number in range(first, last):
-            self._visit(site, number, now)
+        visits = Counter(fact for at in range(first, last) for fact in self._visit(site, at, now))
         with self.desk() as desk:
             desk.totals.clock += _STEP_SECONDS
             desk.totals.notes["visits"] = max(last, desk.totals.notes.get("visits", 0))
+            desk.totals.notes["facts"] = dict(Counter(desk.totals.notes.get("facts", {})) + visits)
+
+    def facts(self) -> Mapping[str, int]:
+        with self.desk(writing=False) as desk:
+            return dict.fromkeys(_VISIT_FACTS, 0) | dict(desk.totals.notes.get("facts", {}))
 
     def crowd_is_gone(self, desk: Desk) -> bool:
         return bool(desk.totals.notes.get("visits", 0) >= len(self._visitors))
 
-    def _visit(self, site: sdk.Site, number: int, now: float) -> None:
+    def _visit(self, site: sdk.Site, number: int, now: float) -> list[str]:
+        """Return the facts that the visit counts toward."""
         worker, place = self._visitors[number], f"visit-{number}"
         able = self._recording.by_worker[worker]
         page = site.next_page(
             sdk.Visit(place=place, worker=worker, arrived_at=now, able_to_answer=able)
         )
-        if isinstance(page, sdk.Page):
-            labels = self._recording.by_question
-            answers = {
-                each.key: labels[each.item, each.template][worker] for each in page.questions
-            }
-            site.record(
-                sdk.Submission(place=place, worker=worker, answers=answers, submitted_at=now)
-            )
+        if not isinstance(page, sdk.Page):
+            return [_VISITS, _TURNED_AWAY]
+        labels = self._recording.by_question
+        answers = {each.key: labels[each.item, each.template][worker] for each in page.questions}
+        site.record(sdk.Submission(place=place, worker=worker, answers=answers, submitted_at=now))
+        return [_VISITS, _SHORT] if len(answers) < min(len(able), VISIT_QUESTIONS) else [_VISITS]

@@ -14,6 +14,7 @@ from crowdpilot.api.campaign import Watcher
 from crowdpilot.api.workspace import Workspace
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.offline.sources import read_cells
 from crowdpilot.reports.export import FILES
 from crowdpilot.reports.summary import Summary
 from crowdpilot.sdk.tables import check_destination
@@ -26,17 +27,21 @@ def replay(
     market: str = "posted",
     seed: int = 0,
     truth: str | PathLike[str] | None = None,
+    items: str | PathLike[str] | None = None,
     out: str | PathLike[str] | None = None,
     tables: Mapping[str, Any] | None = None,
     plugins: Iterable[object] = (),
     watch: Watcher | None = None,
 ) -> Summary:
-    """Run a campaign on a recording. `tables` are added to its file: a controller, say."""
+    """Run a campaign on a recording.
+
+    `tables` are added to its file: a controller, say. `items` has any columns that plugins read.
+    """
     path = Path(responses)
     if not 0 < votes_per_item < math.inf:
         raise sdk.InputError("The votes per item must be a number above zero.")
     recorded = sdk.read_responses(path, keep_skips=True)
-    items: dict[str, sdk.Cells] = {each.item: {} for each in recorded}
+    cells: dict[str, sdk.Cells] = {each.item: {} for each in recorded}
     questions, choice = [], host.Host(plugins).find(host.QUESTION, "choice", "replay")
     for name in dict.fromkeys(each.template for each in recorded):
         labels = sorted({each.label for each in recorded if each.template == name and each.label})
@@ -45,11 +50,11 @@ def replay(
                 f"{path}: a replay needs at least two different labels. Check the 'label' column."
             )
         questions.append({"name": name, "prompt": name, "show": [], **choice.options_for(labels)})
-    votes = int(Decimal(str(votes_per_item)) * len(items) * len(questions))
+    votes = int(Decimal(str(votes_per_item)) * len(cells) * len(questions))
     source = {"responses": str(path), "mode": market, **({"truth": str(truth)} if truth else {})}
     document = {
         "name": "replay",
-        "items": str(path),
+        "items": str(items or path),
         "seed": seed,
         "questions": questions,
         "market": {"adapter": "replay", **source},
@@ -59,15 +64,30 @@ def replay(
     with scratch_workspace(plugins) as (workspace, _):
         lineup = Lineup(workspace.plugins, document, Path.cwd(), "replay")
         lineup.check()
-        lineup.check_items(items, str(responses))
+        cells = _with_columns(cells, lineup, items)
+        lineup.check_items(cells, str(responses))
         if out is not None:
             check_destination(Path(out), FILES, lineup.input_files())
-        campaign = workspace.load(Draft(lineup, items, [], {}, {}))
+        campaign = workspace.load(Draft(lineup, cells, [], {}, {}))
         campaign.start()
         while (status := campaign.step()).busy:
             if watch:
                 watch(status)
         return campaign.summary(out=out)
+
+
+def _with_columns(
+    recorded: dict[str, sdk.Cells], lineup: Lineup, path: str | PathLike[str] | None
+) -> dict[str, sdk.Cells]:
+    needed = [*lineup.columns, *lineup.gold_columns.values()]
+    if path is None:
+        for column in needed:
+            raise sdk.InputError(f"Column {column!r} is needed. Give a file of items that has it.")
+        return recorded
+    given = read_cells(path, needed, "items")
+    for item in sorted(recorded.keys() - given.keys()):
+        raise sdk.InputError(f"{path}: it has no row for item {item!r}, which has responses.")
+    return {item: given[item] for item in recorded}
 
 
 @contextmanager

@@ -40,6 +40,10 @@ def draft_from(plugins: Host, document: Mapping[str, Any], folder: Path, source:
         raise sdk.InputError(
             f"{source}: column {column!r} holds right answers. Take it out of 'show'."
         )
+    for column in lineup.secret_columns.intersection(lineup.read_by_plugins):
+        raise sdk.InputError(
+            f"{source}: column {column!r} holds right answers, so no plugin may read it."
+        )
     path = lineup.spec.items
     items = (
         _read_folder(lineup)

@@ -19,7 +19,7 @@ from crowdpilot.sdk.tables import as_name
 DEFAULT_CONTROLLER = "adaptive"
 #: Stopping once votes agree would bias the shares, and a split is no reason to ask more.
 SUBJECTIVE_CONTROLLER: dict[str, Any] = {"name": "fixed", "votes": 5}
-DEFAULT_ROUTER = "most-valuable"
+DEFAULT_ROUTER = "discerning"
 DEFAULT_POLICY = "waves"
 
 
@@ -160,14 +160,12 @@ class Lineup:
     @property
     def columns(self) -> list[str]:
         """The columns that every item must have."""
-        read = (column for name in self.kinds for column in self.aggregators[name].columns)
-        return [
-            *self.shown,
-            *self.adapter.columns,
-            *read,
-            *self.controller.columns,
-            *self.router.columns,
-        ]
+        return [*self.shown, *self.adapter.columns, *self.read_by_plugins]
+
+    @property
+    def read_by_plugins(self) -> list[str]:
+        aggregators = (column for name in self.kinds for column in self.aggregators[name].columns)
+        return [*aggregators, *self.controller.columns, *self.router.columns]
 
     @cached_property
     def gold_columns(self) -> dict[str, str]:

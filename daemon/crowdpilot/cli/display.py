@@ -134,10 +134,12 @@ def show_status(status: Status) -> None:
             "Market": status.market_trouble,
         }
     )
-    _show_stuck(status)
+    _show_warnings(status)
 
 
-def _show_stuck(status: Status) -> None:
+def _show_warnings(status: Status) -> None:
+    if status.advice:
+        say(status.advice, "yellow")
     for each in status.stuck[:_MOST_LISTED]:
         say(f"  {each.state.capitalize()}: {each.description} Key: {each.key}", "yellow")
     if len(status.stuck) > _MOST_LISTED:
@@ -170,12 +172,13 @@ def show_summary(summary: Summary, out: Path) -> None:
         "Not counted": ", ".join(f"{count:,} ({why})" for why, count in summary.uncounted.items()),
         "Expected accuracy": percent(summary.expected_accuracy)
         + (f", short of the target of {percent(target)}" if missed else ""),
+        **summary.crowd_facts,
         "True accuracy": summary.true_accuracy is not None and percent(summary.true_accuracy),
         "Money": _spending(status),
         "Owed to workers": status.owed_cents and money(status.owed_cents),
     }
     _show_facts(facts)
-    _show_stuck(status)
+    _show_warnings(status)
     say(f"{summary.crowd_note or ''} The results are in {out}.".strip())
 
 

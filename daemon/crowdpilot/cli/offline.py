@@ -27,6 +27,8 @@ Field = Annotated[
     str | None, typer.Option(metavar="FIELD", help="In MTurk batch results, the field to use.")
 ]
 
+_REPLAY_TABLES = ("controller", "aggregator", "router", "policy", "goal", "trust")
+
 
 class MarketKind(StrEnum):
     POSTED = "posted"
@@ -170,10 +172,27 @@ def replay(
     ] = None,
     controller: Plugin = None,
     aggregator: Plugin = None,
+    router: Plugin = None,
+    option: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TABLE.KEY=VALUE", help="As in a campaign file: goal.accuracy=0.9."),
+    ] = None,
+    items: Items = None,
     out: Out = Path("out"),
 ) -> None:
     """Run a campaign on recorded responses."""
-    chosen = {"controller": controller, "aggregator": aggregator}
+    chosen = {"controller": controller, "aggregator": aggregator, "router": router}
+    tables: dict[str, dict[str, object]] = {
+        it: {"name": name} for it, name in chosen.items() if name
+    }
+    for path, value in _read_options(option).items():
+        table, _, key = path.partition(".")
+        if table not in _REPLAY_TABLES or not key:
+            raise crowdpilot.InputError(
+                f"--option {path!r} must start with its table, as in goal.accuracy. "
+                f"The tables are {', '.join(_REPLAY_TABLES)}."
+            )
+        tables.setdefault(table, {})[key] = value
     with display.progress(resumable=False) as watch:
         summary = crowdpilot.replay(
             responses,
@@ -182,7 +201,8 @@ def replay(
             seed=seed,
             truth=truth,
             out=out,
-            tables={table: name for table, name in chosen.items() if name},
+            items=items,
+            tables=tables,
             watch=watch,
         )
     display.show_summary(summary, out)

@@ -8,6 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from crowdpilot import sdk
+from crowdpilot.loop import admit
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
 from crowdpilot.loop.tally import ITS_ITEM, cells_of
@@ -80,6 +81,8 @@ def for_router(change: Change, runtime: Runtime, asks: Sequence[Any], *moment: i
         values=np.array([ask.value for ask in asks], np.float64),
         responses=np.array([ask.counted for ask in asks], np.int64),
         pending=np.array([ask.pending for ask in asks], np.int64),
+        going_rate=change.stage.going_rate,
+        room=admit.room_under_total_cap(change.campaign),
         read_sheets=read_sheets,
         notes=change.stage.router_notes,
         state=change.stage.router_state,

@@ -115,6 +115,7 @@ class Board:
         self.topic_of = Column()
         self.counted = Column()
         self._confidence = Column(np.float64, fill=np.nan)
+        self._informed = Column(np.bool_)
         #: Per question, the label that the requester set, or -1.
         self.gold = Column(fill=-1)
         self._gold_edits = 0
@@ -198,7 +199,10 @@ class Board:
             beliefs = topic.model.infer(evidence)
             if not np.all((beliefs.confidence >= 0) & (beliefs.confidence <= 1)):
                 raise ValueError("every confidence must be from 0 to 1")
-            beliefs = beliefs.with_gold(evidence)
+            beliefs = beliefs.among_offered(evidence).with_gold(evidence)
+            self._informed.values[evidence.questions] = (
+                beliefs.informed is not None and beliefs.informed
+            )
             self._confidence.values[evidence.questions] = beliefs.confidence
         return beliefs
 
@@ -208,10 +212,29 @@ class Board:
             self.infer(topic, self.evidence(topic, numbers, read_cells))
         return self._confidence.values
 
+    def answered(self, read_cells: CellReader) -> sdk.BoolArray:
+        """The questions with an answer from a worker or a machine."""
+        self.confidence(read_cells)
+        answered: sdk.BoolArray = (self.counted.values > 0) | self._informed.values
+        return answered
+
     def expected_accuracy(self, among: sdk.BoolArray, read_cells: CellReader) -> float:
-        """Of the crowd's answers. Gold is left out, as it would only flatter them."""
-        answered = among & (self.counted.values > 0) & (self.gold.values < 0)
-        return float(self.confidence(read_cells).sum(where=answered)) / (int(answered.sum()) or 1)
+        """Gold is left out, as it would only flatter the rest."""
+        answered = among & self.answered(read_cells) & (self.gold.values < 0)
+        return float(self._confidence.values.sum(where=answered)) / (int(answered.sum()) or 1)
+
+    def skills(self) -> sdk.FloatArray:
+        """Each worker's, averaged over templates by their responses to each. NaN with none."""
+        size, counted = len(self.workers), self._label.values >= 0
+        owners = self.topic_of.values[self.responses_by_question.group_of.values]
+        credit, counts = np.zeros((2, size))
+        for index, topic in enumerate(self.topics):
+            own = np.bincount(self._worker.values[counted & (owners == index)], minlength=size)
+            if own.any():
+                with blaming("aggregator"):
+                    credit += own * topic.model.skill(np.arange(size))
+                counts += own
+        return credit / np.where(counts > 0, counts, np.nan)
 
     def _add_questions(self, view: View) -> None:
         if self._removed_items is None:
@@ -229,6 +252,7 @@ class Board:
         self.counted.grow_to(total)
         self.gold.grow_to(total)
         self._confidence.grow_to(total)
+        self._informed.grow_to(total)
 
     def _add_responses(self, rows: Sequence[Any]) -> None:
         numbers, worker_numbers, values, flags = zip(*rows, strict=True)

@@ -1,5 +1,6 @@
 """The campaign's workers: enrolling them, keeping them out, and granting bonuses."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 
@@ -19,6 +20,7 @@ class Member:
     key: str
     counted: int = 0
     seen: int = 0
+    skill: float | None = None
     excluded: str | None = None
     discarded: bool = False
     vouched_for: bool = False
@@ -83,6 +85,11 @@ def update_exclusions(
         change,
         ((sdk.Exclude(keys.random_key(runtime.uuid), m.key, not m.kept_out), 0) for m in flipped),
     )
+
+
+def store_skills(change: Change, skills: sdk.FloatArray) -> None:
+    rows = enumerate(skills.tolist())
+    change.update(workers, ({"number": n, "skill": it} for n, it in rows if not math.isnan(it)))
 
 
 def exclude(change: Change, runtime: Runtime, reasons: Mapping[str, str | None]) -> None:

@@ -67,6 +67,8 @@ def decide(turn: Turn) -> None:
 
     with turn.change() as change:
         board.store_fits(change, due)
+        if due and turn.runtime.lineup.abilities.hosted:
+            crowd.store_skills(change, board.skills())
         with blaming("controller"):
             rulings.apply(
                 change, turn.runtime, ruling, standing, changed, board.confidence(reader.cells)
@@ -171,12 +173,14 @@ def _review(
     offer = admit.fitted_offer(lineup.offer, campaign)
     with blaming("market adapter"):
         place_cents = lineup.adapter.quote_place(offer, 1)
-    answered = in_play & ((board.counted.values > 0) | (board.gold.values >= 0))
+    answered = in_play & (board.answered(reader.cells) | (board.gold.values >= 0))
+    counted = board.counted.values[in_play]
     total, answered_count = int(in_play.sum()), int(answered.sum())
     progress = sdk.Progress(
         questions=total,
         unanswered=total - answered_count - int((in_play[given_up] & ~answered[given_up]).sum()),
-        responses=int(board.counted.values.sum(where=in_play)),
+        responses=int(counted.sum()),
+        overlap=int(counted.sum()) - int(np.count_nonzero(counted)),
         pending=campaign.pending,
         expected_accuracy=board.expected_accuracy(in_play, reader.cells),
         responses_left=admit.responses_left(campaign, offer, place_cents),

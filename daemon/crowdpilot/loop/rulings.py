@@ -42,9 +42,15 @@ def apply(
     _store_bars(change, ruling)
     additions.spawn(change, ruling, runtime.lineup.file_templates)
     crowd.grant(change, runtime, ruling, "controller_state")
-    notes = ruling.hold, ruling.closing_note, float(ruling.least_page_value)
-    if notes != (change.stage.hold, change.stage.closing_note, change.stage.least_page_value):
-        change.set_stage(hold=notes[0], closing_note=notes[1], least_page_value=notes[2])
+    notes = {
+        "hold": ruling.hold,
+        "closing_note": ruling.closing_note,
+        "advice": ruling.advice,
+        "going_rate": float(ruling.going_rate),
+        "least_page_value": float(ruling.least_page_value),
+    }
+    if any(getattr(change.stage, name) != it for name, it in notes.items()):
+        change.set_stage(**notes)
 
 
 def _check_references(change: Change, runtime: Runtime, ruling: sdk.Ruling) -> None:

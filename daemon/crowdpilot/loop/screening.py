@@ -60,14 +60,9 @@ def suspects(runtime: Runtime, reader: Reader, paces: Mapping[int, float]) -> di
     """By worker, the reason to give them no more work."""
     board, spec = runtime.board, runtime.lineup.spec
     size = len(board.workers)
-    (right, tested, log_odds, credit, counts) = np.zeros((5, size))
+    right, tested, log_odds = np.zeros((3, size))
     for topic, numbers in board.split(np.flatnonzero(board.counted.values)):
-        evidence, skill = (
-            board.evidence(topic, numbers, reader.cells),
-            topic.model.skill(np.arange(size)),
-        )
-        own = np.bincount(evidence.workers, minlength=size)
-        credit, counts = credit + own * skill, counts + own
+        evidence = board.evidence(topic, numbers, reader.cells)
         on_gold, marks = _mark_gold(evidence)
         right += np.bincount(evidence.workers[on_gold], marks, size)
         tested += np.bincount(evidence.workers[on_gold], minlength=size)
@@ -77,12 +72,11 @@ def suspects(runtime: Runtime, reader: Reader, paces: Mapping[int, float]) -> di
             and evidence.kind.classes
             and evidence.kind.is_categorical
         ):
-            log_odds += guessing_log_odds(evidence, skill)
-    if not counts.any():
+            log_odds += guessing_log_odds(evidence, topic.model.skill(np.arange(size)))
+    if np.isnan(skill := board.skills()).all():
         return {}
-    skill = credit / np.maximum(counts, 1)
     # On a question of opinion, dissent is no sign of anything.
-    lead = np.zeros(size) if spec.subjective else skill - np.median(skill[counts > 0])
+    lead = np.zeros(size) if spec.subjective else skill - np.nanmedian(skill)
     floor = spec.trust.least_accuracy or _SHARE_OF_CROWD * right.sum() / max(tested.sum(), 1)
     found = {
         TOO_FAST: _too_fast(paces, lead),

@@ -176,7 +176,7 @@ def _lease(
 
     offer = sdk.Offer(**posting.offer) if posting else runtime.lineup.offer
     room = min(offer.page_size, allowance, admit.room_under_total_cap(change.campaign))
-    visitor = sdk.Visitor(member.number, member.key, member.counted, room)
+    visitor = sdk.Visitor(member.number, member.key, member.counted, member.skill, room)
     page = _route(change, runtime, visit, visitor, in_hand) if room else []
     if not asks.is_worth_a_page(change, page):
         return sdk.NoPage.NOTHING_LEFT
@@ -202,17 +202,20 @@ def _shortlist(
     most = max(router.shortlist, visitor.room)
     given = {"worker": visitor.number, **asks.limits_of(change)}
     nominees = router.nominate(visitor, change.stage.router_notes, change.stage.router_state)
-    numbers = None if nominees is None else set(map(int, nominees))
-    if visit.able_to_answer is not None:
-        named = [keys.question_key(item, template) for item, template in visit.able_to_answer]
-        found = change.rows_among(_NAMED, named, **given)
-        found = [ask for ask in found if numbers is None or ask.number in numbers]
-    elif numbers is not None:
-        found = change.rows_among(_NUMBERED, numbers, **given)
+    numbers = set(map(int, () if nominees is None else nominees))
+
+    def free(found: Sequence[Any]) -> list[Any]:
+        return [ask for ask in found if ask.key not in in_hand]
+
+    if visit.able_to_answer is None:
+        found = free(change.rows_among(_NUMBERED, numbers, **given)) or free(
+            change.rows(_BEST, most=most + len(in_hand), **given)
+        )
     else:
-        found = list(change.rows(_BEST, most=most + len(in_hand), **given))
-    found.sort(key=lambda ask: (-ask.value, ask.number))
-    return [ask for ask in found if ask.key not in in_hand][:most]
+        named = [keys.question_key(item, template) for item, template in visit.able_to_answer]
+        found = free(change.rows_among(_NAMED, named, **given))
+        found = [ask for ask in found if ask.number in numbers] or found
+    return sorted(found, key=lambda ask: (-ask.value, ask.number))[:most]
 
 
 def _route(

@@ -50,7 +50,7 @@ class Study:
     def find(self, aggregator: sdk.Aggregator) -> Finding:
         evidence = self.evidence
         model = aggregator.model(aggregator.fit(evidence, None, np.random.default_rng(0)))
-        beliefs = model.infer(evidence).with_gold(evidence)
+        beliefs = model.infer(evidence).among_offered(evidence).with_gold(evidence)
         return Finding(
             self.question, evidence, model, beliefs, self.items, [self.question] * len(self.items)
         )

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -54,9 +54,6 @@ class Finding:
     items: Sequence[Any]
     names: Sequence[str]
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "beliefs", _among_offered(self.beliefs, self.evidence))
-
     @cached_property
     def answers(self) -> list[Answer]:
         """Made when first read: for a large set, that takes longer than fitting."""
@@ -91,23 +88,6 @@ class Results:
         return sum(known) / len(known) if known else None
 
 
-def _among_offered(beliefs: sdk.Beliefs, evidence: sdk.Evidence) -> sdk.Beliefs:
-    """Models know only the full list of options, and give some chance to those an item lacks."""
-    kind, chances = evidence.kind, beliefs.probabilities
-    if kind is None or not kind.form_columns or chances is None:
-        return beliefs
-    offered = np.zeros(chances.shape, bool)
-    for row, cells in enumerate(evidence.cells):
-        texts = [kind.describe(each, cells) for each in evidence.classes]
-        offered[row] = [it != "" and texts.index(it) == at for at, it in enumerate(texts)]
-    if offered.all():
-        return beliefs
-    # The floor leaves something to share out where a model was sure of an absent option.
-    kept = (chances + 1e-300) * (offered | ~offered.any(axis=1, keepdims=True))
-    narrowed = sdk.Beliefs.from_probabilities(kept / kept.sum(axis=1, keepdims=True), evidence)
-    return replace(narrowed, informed=beliefs.informed).with_gold(evidence)
-
-
 def _answers_of(
     evidence: sdk.Evidence, beliefs: sdk.Beliefs, items: Sequence[Any], names: Sequence[str]
 ) -> list[Answer]:
@@ -115,7 +95,7 @@ def _answers_of(
     counts = evidence.response_counts
     gold = np.zeros(len(counts), bool) if evidence.gold is None else evidence.gold >= 0
     known = (counts > 0) | gold | (False if beliefs.informed is None else beliefs.informed)
-    values = _described(evidence, range(len(counts)), beliefs.answers)
+    values = described(evidence, range(len(counts)), beliefs.answers)
     columns = (
         beliefs.confidence.tolist(),
         counts.tolist(),
@@ -214,7 +194,7 @@ def _distribution(finding: Finding) -> Iterator[tuple[object, ...]]:
         voted, cells = cells, np.union1d(cells, likely)
         votes = np.bincount(np.searchsorted(cells, voted), votes, len(cells)).astype(np.int64)
     rows, labels = (each.tolist() for each in np.divmod(cells, width))
-    values = _described(evidence, rows, [evidence.classes[label] for label in labels])
+    values = described(evidence, rows, [evidence.classes[label] for label in labels])
     shares = [None] * len(cells) if chances is None else chances.ravel()[cells].tolist()
     for row, value, count, share in zip(rows, values, votes.tolist(), shares, strict=True):
         answer = finding.answers[row]
@@ -228,7 +208,7 @@ def _votes_by_answer(finding: Finding, kind: sdk.QuestionKind) -> Iterator[tuple
     evidence, votes = finding.evidence, Counter[tuple[int, str]]()
     order = np.argsort(evidence.rows, kind="stable")
     rows, labels = evidence.rows[order].tolist(), evidence.labels[order].tolist()
-    said = _described(evidence, rows, [kind.answer_in(evidence.classes[it]) for it in labels])
+    said = described(evidence, rows, [kind.answer_in(evidence.classes[it]) for it in labels])
     for row, value in zip(rows, said, strict=True):
         is_set = kind.scale == "sets" and isinstance(value, list)
         for part in (cast(list[JsonValue], value) or [sdk.NONE_OF_THESE]) if is_set else [value]:
@@ -237,7 +217,7 @@ def _votes_by_answer(finding: Finding, kind: sdk.QuestionKind) -> Iterator[tuple
         yield finding.items[row], finding.names[row], label, count, ""
 
 
-def _described(
+def described(
     evidence: sdk.Evidence, rows: Sequence[int], values: Sequence[JsonValue]
 ) -> Sequence[JsonValue]:
     kind = evidence.kind

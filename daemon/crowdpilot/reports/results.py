@@ -10,7 +10,7 @@ from crowdpilot.loop.board import FINAL_GROWTH, Board
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import Reader
 from crowdpilot.loop.tally import ITS_ITEM
-from crowdpilot.reports.findings import Answer, Finding, Results, WorkerRow, skill_rows
+from crowdpilot.reports.findings import Answer, Finding, Results, WorkerRow, described, skill_rows
 from crowdpilot.store.tables import items, questions
 from crowdpilot.store.view import THIS_STAGE, View
 
@@ -45,10 +45,12 @@ def conclude(runtime: Runtime, rows: Mapping[int, Any]) -> tuple[dict[int, Answe
         finding = Finding(
             topic.name, evidence, topic.model, beliefs, [row[0] for row in own], names
         )
-        for (_, number, _, _, ruled, sure, *_), answer in zip(own, finding.answers, strict=True):
-            is_news = ruled is not None and (ruled != answer.answer or sure is not None)
-            if is_news and not answer.gold:
-                answer.answer, answer.confidence, answer.tied = ruled, sure, False
+        for row, (_, number, _, _, ruled, sure, *_) in enumerate(own):
+            answer = finding.answers[row]
+            if ruled is not None and not answer.gold:
+                (said,) = described(evidence, [row], [ruled])
+                if said != answer.answer or sure is not None:
+                    answer.answer, answer.confidence, answer.tied = said, sure, False
             by_number[number] = answer
         findings.append(finding)
     return {number: by_number[number] for number in rows if number in by_number}, findings

@@ -25,6 +25,8 @@ class Status:
     name: str
     state: str
     reason: str
+    #: What the controller wants the requester to know, such as that the goal is out of reach.
+    advice: str
     items: int
     #: Counted responses, imported ones included.
     responses: int
@@ -60,6 +62,7 @@ def read_status(view: View) -> Status:
         name=campaign.name,
         state=campaign.state,
         reason=campaign.reason,
+        advice=view.stage.advice,
         items=view.stage.items - view.stage.removed_items - view.stage.generated,
         responses=campaign.counted,
         imported=campaign.imported,

@@ -37,6 +37,8 @@ class Summary:
     uncounted: Mapping[str, int]
     #: Set when the workers are not live people.
     crowd_note: str | None
+    #: What a simulated market counted, such as visits that got no work.
+    crowd_facts: Mapping[str, int]
 
     @property
     def succeeded(self) -> bool:
@@ -66,6 +68,7 @@ def summarise(view: View, runtime: Runtime, results: Results) -> Summary:
         true_accuracy=sum(marks) / len(marks) if marks else None,
         uncounted=dict(view.rows(_UNCOUNTED)),
         crowd_note=runtime.lineup.adapter.crowd_note,
+        crowd_facts=runtime.simulator.facts() if runtime.simulator else {},
     )
 
 

@@ -158,6 +158,10 @@ class SimulatedMarket(Market):
         """Right answers by (item, template), where known. Used only to score a finished run."""
         return {}
 
+    def facts(self) -> Mapping[str, int]:
+        """Counts to show in the run's summary, by their captions."""
+        return {}
+
 
 class Adapter(Plugin):
     """A market's options, and what can be said of the market without calling it."""

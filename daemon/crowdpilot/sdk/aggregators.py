@@ -90,6 +90,22 @@ class Beliefs:
     #: The questions whose answer stands even with no response, from their items' own cells.
     informed: BoolArray | None = None
 
+    def among_offered(self, evidence: Evidence) -> Self:
+        """Models know only the full list of options, and may favour one that an item lacks."""
+        kind, chances = evidence.kind, self.probabilities
+        if kind is None or not kind.form_columns or chances is None:
+            return self
+        offered = np.zeros(chances.shape, bool)
+        for row, cells in enumerate(evidence.cells):
+            texts = [kind.describe(each, cells) for each in evidence.classes]
+            offered[row] = [it != "" and texts.index(it) == at for at, it in enumerate(texts)]
+        if offered.all():
+            return self
+        # The floor leaves something to share out where a model was sure of an absent option.
+        kept = (chances + 1e-300) * (offered | ~offered.any(axis=1, keepdims=True))
+        narrowed = self.from_probabilities(kept / kept.sum(axis=1, keepdims=True), evidence)
+        return replace(narrowed, informed=self.informed)
+
     def with_gold(self, evidence: Evidence) -> Self:
         """The requester's answers stand, whether or not the model heeds them."""
         if evidence.gold is None:

@@ -40,9 +40,11 @@ class Progress:
     """The whole stage at a glance; during a pilot, the pilot's part of it."""
 
     questions: int
-    #: Questions with no response yet that could still get one.
+    #: Questions with no answer yet, from a worker or a machine, that could still get one.
     unanswered: int
     responses: int
+    #: Responses beyond the first to each question. They show how far the crowd can be trusted.
+    overlap: int
     pending: int
     expected_accuracy: float
     #: How many more responses the budget and the total cap allow; None without either.
@@ -141,6 +143,10 @@ class Ruling(Decision):
     hold: str | None = None
     #: Why the campaign ended, should it end for want of asks.
     closing_note: str = "The controller asks for nothing more."
+    #: Something that the requester should know now, such as that the goal is out of reach.
+    advice: str = ""
+    #: The value under which, by the controller's forecast, the limits leave nothing for an ask.
+    going_rate: float = 0.0
     #: A page whose asks are worth less than this in all is not bought.
     least_page_value: float = 0.0
     #: By question number: workers who may not answer it, and an answer to replace the model's.

@@ -17,6 +17,8 @@ class Visitor:
     number: int
     worker: str
     responses: int
+    #: Their chance of a right response at the last fit. None if they had given none by then.
+    skill: float | None
     #: The most questions that this visitor's page may hold.
     room: int
 
@@ -30,6 +32,9 @@ class OpenAsks:
     #: For each, the responses counted so far, and those on offer or being written.
     responses: IntArray
     pending: IntArray
+    #: The controller's `Ruling.going_rate`, and how many responses the total cap still allows.
+    going_rate: float
+    room: int
     #: The same questions with their responses, model and beliefs.
     read_sheets: Callable[[], Sequence[Sheet]]
     #: What `Router.study` last returned.
@@ -64,7 +69,7 @@ class Router(Strategy):
     def nominate(
         self, visitor: Visitor, notes: JsonValue, state: JsonValue
     ) -> Sequence[int] | None:
-        """Name the questions to draw this visitor's shortlist from. With None, it is all."""
+        """The questions to draw this visitor's shortlist from. If none is open, it is all."""
         return None
 
     def order(self, asks: OpenAsks) -> Ordering:

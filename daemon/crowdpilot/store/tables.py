@@ -193,6 +193,8 @@ class Stage(Record, table=True):
     screened_responses: int = 0
     hold: str | None = None
     closing_note: str = ""
+    advice: str = ""
+    going_rate: float = 0
     least_page_value: float = 0
     controller_state: Any = _json()
     router_state: Any = _json()
@@ -296,6 +298,8 @@ class Worker(Record, table=True):
     counted: int = 0
     #: Questions on the pages that they handed in. Their cap on offers goes by this.
     seen: int = 0
+    #: By the last fit, for routers.
+    skill: float | None = None
     #: Why they get no more work, and whether none of their responses may count.
     excluded: str | None = None
     discarded: bool = False

@@ -4,6 +4,7 @@ A state is a level (of ease, or a subtype) and a class. Arrays put the questions
 is slow along a short axis, and questions come in blocks, so that memory stays flat.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -125,6 +126,23 @@ class Votes:
             )
             for start, (low, high) in zip(starts, pairwise(ends), strict=True)
         ]
+
+    def lessons(self, beliefs: Iterable[FloatArray]) -> Iterator[tuple[Block, FloatArray]]:
+        """Each block with its beliefs, scaled in place by how much each question may teach."""
+        for block, each, weights in zip(self.blocks, beliefs, self._teaching, strict=True):
+            if weights is not None:
+                each *= weights
+            yield block, each
+
+    @cached_property
+    def _teaching(self) -> list[FloatArray | None]:
+        """Lone votes show habits, and leaving them out would skew the rest, which were checked
+        because they looked doubtful. But they show no skill, so they never outweigh the checked.
+        """
+        lone = [(it.response_counts < 2) & (it.gold is None or it.gold < 0) for it in self.blocks]
+        count = sum(map(np.count_nonzero, lone))
+        weight = (sum(map(len, lone)) - count) / max(count, 1)
+        return [np.where(it, weight, 1) if count and weight < 1 else None for it in lone]
 
     def sum_by_worker(self, values: FloatArray) -> FloatArray:
         return np.bincount(self.workers, values, self.worker_rows).astype(np.float64)

@@ -21,6 +21,7 @@ from crowdpilot.sdk import (
     Visitor,
 )
 from crowdpilot_plugins.controllers.fitted import Fit, FittedController, fits_of
+from crowdpilot_plugins.controllers.goals import response_cents
 from crowdpilot_plugins.controllers.next_vote import (
     chances_of,
     confusion_of,
@@ -98,6 +99,5 @@ class Bits(FittedController):
     def appraise(self, sheet: Sheet, review: Review, horizon: int) -> FloatArray:
         doubt = fits_of(review)[sheet.template]["doubt"]
         bits = expected_bits(chances_of(sheet, doubt), confusion_of(sheet), ease_of(sheet, doubt))
-        # On an unpaid market a response costs one unit of effort.
-        least_bits = (review.price_cents or 100) / self.bit_price if self.bit_price else 0.0
+        least_bits = response_cents(review) / self.bit_price if self.bit_price else 0.0
         return np.where(bits >= least_bits, ERRORS_PER_BIT * bits, 0.0)

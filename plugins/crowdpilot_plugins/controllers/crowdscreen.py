@@ -20,6 +20,7 @@ from crowdpilot.sdk import (
     Sheet,
     Verdicts,
 )
+from crowdpilot_plugins.controllers import goals
 from crowdpilot_plugins.controllers.fitted import Fit, fits_of, lacks_options, with_fits
 from crowdpilot_plugins.controllers.next_vote import chances_of, confusion_of
 from crowdpilot_plugins.controllers.screening_rates import Rates
@@ -33,8 +34,6 @@ from crowdpilot_plugins.controllers.worth import PRICES
 
 Rate = Annotated[float, Field(gt=0, lt=1)]
 
-#: Rates cannot be estimated from lone votes, so this many items always get two.
-_SAMPLE = 100
 #: An estimated prior starts as this many questions, split evenly.
 _PRIOR_QUESTIONS = 20
 #: The share of hopeless questions to assume until the votes show it.
@@ -57,6 +56,7 @@ class _Plan:
     rule: Rule
     #: What to tell the requester when the rule has run its course.
     note: str
+    shortfall: str = ""
 
 
 class CrowdScreen(Controller):
@@ -99,7 +99,9 @@ class CrowdScreen(Controller):
             notes.append(f"The aggregator expects {1 - expected:.1%} of the answers to be wrong.")
         return Ruling(
             verdicts=[self._judge(it, plans[it.template]) for it in review.sheets],
-            hold=self._target_met(review),
+            # Estimated rates may be too gloomy, and a rule built on them would go on buying.
+            hold=None if self._given_rates else goals.target_met(review, target),
+            advice=" ".join(it.shortfall for it in plans.values() if it.shortfall),
             closing_note=" ".join(notes) or "There is nothing to screen.",
             answers=answers,
             confidences=confidences,
@@ -114,16 +116,6 @@ class CrowdScreen(Controller):
 
     def _target(self, goal: Goal) -> float | None:
         return self.error or (1 - goal.accuracy if goal.accuracy else None)
-
-    def _target_met(self, review: Review) -> str | None:
-        """Estimated rates may be too gloomy, and a rule built on them would go on buying."""
-        progress, target = review.progress, self._target(review.goal)
-        has_sample = progress.responses >= progress.questions + min(progress.questions, _SAMPLE)
-        if not target or self._given_rates or progress.unanswered or not has_sample:
-            return None
-        if 1 - progress.expected_accuracy > target:
-            return None
-        return f"The expected accuracy has reached the target of {1 - target:.1%}."
 
     def _fit(self, sheet: Sheet, review: Review) -> Fit:
         cap = max(min(self.max_votes, int((sheet.responses + sheet.room).max())), 1)
@@ -151,8 +143,8 @@ class CrowdScreen(Controller):
 
     def _plan(self, fit: Fit, review: Review) -> _Plan:
         rates, cap, most_votes = Rates(*fit["rates"]), fit["cap"], fit["most_votes"]
-        target, error_cost = self._target(review.goal), review.goal.error_cost_cents
-        price, shortfall = self.least_value, ""
+        target = self._target(review.goal)
+        price, shortfall = goals.price_in_errors(review, self.least_value), ""
         if target is not None:
             rule = cheapest_rule(rates, cap, target)
             if rule and rule.votes <= max(most_votes, 1) + 1e-6:
@@ -162,12 +154,9 @@ class CrowdScreen(Controller):
                 if rule
                 else f"no rule of at most {cap} votes errs under {least_error(rates, cap):.2%}"
             )
-            price, shortfall = PRICES[0], f"An error of {target:.2%} is out of reach: {obstacle}. "
-        elif error_cost:
-            # On an unpaid market a response costs one unit of effort.
-            price = (review.price_cents or 100) / error_cost
+            price, shortfall = PRICES[0], f"An error of {target:.2%} is out of reach: {obstacle}."
         rule = best_rule(rates, cap, float(price), most_votes)
-        return _Plan(rates, rule, shortfall + self._expectation(rule))
+        return _Plan(rates, rule, self._expectation(rule), shortfall)
 
     def _expectation(self, rule: Rule) -> str:
         return (
@@ -181,7 +170,7 @@ class CrowdScreen(Controller):
         go = plan.rule.go[yeses, noes]
         asks, by_lot = lots(sheet.questions, yeses, noes) < go, (go > 0) & (go < 1)
         is_estimating = not (self.false_yes and self.false_no)
-        sampled = (sheet.responses == 1) & (sheet.items < _SAMPLE) & is_estimating
+        sampled = (sheet.responses == 1) & (sheet.items < goals.OVERLAP_NEEDED) & is_estimating
         full = (sheet.room == 0) | (sheet.responses >= cap)
         first = (sheet.responses == 0) & ~full
         cases = np.select([first, full, asks & ~by_lot, asks, sampled, by_lot], range(6), default=6)

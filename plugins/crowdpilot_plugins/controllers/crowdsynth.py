@@ -4,15 +4,14 @@ The paper learns an answer model and a vote model. Here both are the aggregator'
 weighs the machine. With more than two options, the plan is for the leader against the rest.
 """
 
-from dataclasses import replace
 from functools import lru_cache, partial
 
 import numpy as np
 from pydantic import Field
 from scipy.special import expit, logit
 
-from crowdpilot.sdk import FloatArray, IntArray, Review, Ruling, Sheet
-from crowdpilot_plugins.controllers import machine_answers, mc_voi
+from crowdpilot.sdk import FloatArray, IntArray, Review, Sheet
+from crowdpilot_plugins.controllers import mc_voi
 from crowdpilot_plugins.controllers.fitted import Fit, FittedController, fits_of
 from crowdpilot_plugins.controllers.next_vote import (
     chances_of,
@@ -27,8 +26,6 @@ from crowdpilot_plugins.controllers.vote_grid import value_each_once
 _BELIEF_STEP, _RATE_STEP = 0.4, 0.25
 _MIDDLE_STEPS = 2
 _SUREST = 8.0
-#: Until this many second votes are in, an expected accuracy is only an assumption.
-_OVERLAP_NEEDED = 100
 
 
 def planned_value(log_odds: float, hit: float, false_alarm: float, depth: int, paths: int) -> float:
@@ -64,7 +61,7 @@ class CrowdSynth(FittedController):
     depth: int | None = Field(default=None, ge=1, le=50)
 
     def fit(self, sheet: Sheet, review: Review) -> Fit:
-        return {"doubt": lasting_doubt(sheet), "machine": machine_answers.census(sheet)}
+        return {"doubt": lasting_doubt(sheet)}
 
     def appraise(self, sheet: Sheet, review: Review, horizon: int) -> FloatArray:
         doubt = fits_of(review)[sheet.template]["doubt"]
@@ -92,37 +89,5 @@ class CrowdSynth(FittedController):
         values: FloatArray = lower + share * (upper - lower)
         return values
 
-    def decide(self, review: Review) -> Ruling:
-        ruling = super().decide(review)
-        review, error_cost = replace(review, state=ruling.state), review.goal.error_cost_cents
-        # On an unpaid market a response costs one unit of effort.
-        price = (review.price_cents or 100) / error_cost if error_cost else self.least_value
-        verdicts = list(ruling.verdicts)
-        for position, sheet in enumerate(review.sheets):
-            if machine_answers.left_to_machine(sheet).any():
-                horizon = min(self.max_votes, int((sheet.responses + sheet.room).max()))
-                values = self.appraise(sheet, review, horizon)
-                verdicts[position] = machine_answers.excuse(
-                    verdicts[position], sheet, values, price
-                )
-        censuses = [each["machine"] for each in fits_of(review).values()]
-        accuracy = machine_answers.accuracy_with_machine(review.progress, censuses)
-        return replace(
-            ruling,
-            verdicts=verdicts,
-            hold=ruling.hold or _target_met(review, accuracy),
-            expected_accuracy=accuracy or ruling.expected_accuracy,
-        )
-
     def _depths(self, sheet: Sheet, horizon: int) -> IntArray:
         return np.minimum(mc_voi.planning_depth(horizon - sheet.responses), self.depth or horizon)
-
-
-def _target_met(review: Review, accuracy: float | None) -> str | None:
-    progress, target = review.progress, review.goal.accuracy
-    overlap = progress.responses - (progress.questions - progress.unanswered)
-    if target is None or accuracy is None or accuracy < target or overlap < _OVERLAP_NEEDED:
-        return None
-    return (
-        f"With the machine's answers, the expected accuracy has reached the target of {target:.1%}."
-    )

@@ -1,11 +1,10 @@
 """What the controllers that count votes by option share."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from pydantic import JsonValue
 
 from crowdpilot.sdk import BoolArray, Evidence, FloatArray, IntArray, Review, Setting
+from crowdpilot_plugins.controllers.goals import response_cents
 
 
 def needs_options(setting: Setting) -> str | None:
@@ -21,11 +20,7 @@ def top_two(counts: IntArray) -> tuple[IntArray, IntArray]:
 
 
 def answers_for(evidence: Evidence, rows: IntArray, labels: IntArray) -> dict[int, JsonValue]:
-    """By question number, these rows' labels as the requester should read them."""
-    values: Sequence[JsonValue] = [evidence.classes[label] for label in labels.tolist()]
-    if (kind := evidence.kind) and kind.form_columns:
-        cells = [evidence.cells[row] for row in rows.tolist()]
-        values = list(map(kind.describe, values, cells))
+    values = [evidence.classes[label] for label in labels.tolist()]
     return dict(zip(evidence.questions[rows].tolist(), values, strict=True))
 
 
@@ -33,8 +28,7 @@ def too_sure_to_pay_for(confidence: FloatArray, votes: int, review: Review) -> B
     """Under an error cost: where so many votes would cost more than all the doubt that is left."""
     if not (error_cost := review.goal.error_cost_cents):
         return np.zeros(len(confidence), bool)
-    # On an unpaid market a response costs one unit of effort.
-    return (1 - confidence) * error_cost <= votes * (review.price_cents or 100)
+    return (1 - confidence) * error_cost <= votes * response_cents(review)
 
 
 def hold_at_target(accuracy: float, review: Review) -> str | None:

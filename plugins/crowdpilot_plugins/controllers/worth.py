@@ -11,23 +11,25 @@ from abc import abstractmethod
 import numpy as np
 from pydantic import Field
 
-from crowdpilot.sdk import Controller, FloatArray, Review, Ruling, Sheet, Verdicts
+from crowdpilot.sdk import BoolArray, Controller, FloatArray, Review, Ruling, Sheet, Verdicts
+from crowdpilot_plugins.controllers import goals
 
 #: The prices at which plans are solved. Values are read off between them.
 PRICES = np.geomspace(1e-5, 0.5, 72)
 
 #: A pilot may buy this many votes a question even if its share of the budget is less.
 _PILOT_VOTES = 3
-#: Until this many questions have two votes, the crowd's accuracy is only an assumption.
-_OVERLAP_NEEDED = 100
 _REASONS = (
     "it has no response yet",
     "another response is worth its price",
-    "a second opinion shows how far the crowd can be trusted",
+    "a second opinion shows how far the answers can be trusted",
     "it has all the responses it may have",
     "the answer is sure enough that more responses are not worth their price",
     "more responses are too unlikely to settle it to be worth their price",
+    "the machine is unsure enough that a response is worth its price",
+    "the machine is sure enough that no response is worth its price",
 )
+_ASKING = [0, 1, 2, 6]
 
 
 def break_even_price(advantage: FloatArray) -> FloatArray:
@@ -48,49 +50,48 @@ class WorthController(Controller):
         """The value of each question's next response, with `horizon` votes allowed in all."""
 
     def decide(self, review: Review) -> Ruling:
-        error_cost = review.goal.error_cost_cents
-        # On an unpaid market a response costs one unit of effort, and errors are priced in those.
-        price = (review.price_cents or 100) / error_cost if error_cost else self.least_value
+        price = goals.price_in_errors(review, self.least_value)
         page_price = price * review.page_size if review.price_cents else 0.0
         note = "More responses would not be worth their price."
-        if not error_cost:
+        if not review.goal.error_cost_cents:
             note = "More responses would change almost nothing."
         return Ruling(
             verdicts=[self._judge(sheet, review, price, page_price) for sheet in review.sheets],
-            hold=_target_met(review) or _pilot_share_spent(review),
+            hold=goals.target_met(review, review.goal.accuracy) or _pilot_share_spent(review),
             closing_note=note,
             least_page_value=page_price,
         )
 
+    def horizon(self, sheet: Sheet) -> int:
+        return max(min(self.max_votes, int((sheet.responses + sheet.room).max())), 1)
+
     def _judge(self, sheet: Sheet, review: Review, price: float, page_price: float) -> Verdicts:
-        horizon = min(self.max_votes, int((sheet.responses + sheet.room).max()))
-        values = self.appraise(sheet, review, max(horizon, 1))
-        unanswered = sheet.responses == 0
+        values = self.appraise(sheet, review, self.horizon(sheet))
+        blank, unasked = unanswered(sheet), sheet.responses == 0
         full = (sheet.room == 0) | (sheet.responses >= self.max_votes)
-        # Every question gets one response, before any gets two, even on a page of its own.
-        values = np.where(unanswered, max(1.0, page_price), values)
-        sampled = (sheet.responses == 1) & (sheet.items < _OVERLAP_NEEDED) & (values <= price)
+        worth = values > price
+        sampled = (sheet.responses < 2) & (sheet.items < goals.OVERLAP_NEEDED) & ~worth
+        sure = sheet.beliefs.confidence >= 0.8
         cases = np.select(
-            [unanswered, full, values > price, sampled, sheet.beliefs.confidence >= 0.8],
-            [0, 3, 1, 2, 4],
+            [blank, full, worth & unasked, worth, sampled, unasked, sure],
+            [0, 3, 6, 1, 2, 7, 4],
             default=5,
         )
+        # Every question gets an answer before the money runs out, even on a page of its own.
+        values = np.select([blank, sampled], [max(1.0, page_price), 1.1 * price], values)
         return Verdicts(
             questions=sheet.questions,
-            asks=(cases <= 2).astype(np.int64),
-            values=np.where(sampled, 1.1 * price, values),
+            asks=np.isin(cases, _ASKING).astype(np.int64),
+            values=values,
             reasons=[_REASONS[case] for case in cases.tolist()],
         )
 
 
-def _target_met(review: Review) -> str | None:
-    progress, target = review.progress, review.goal.accuracy
-    overlap = progress.responses - progress.questions
-    if target is None or progress.unanswered or overlap < min(progress.questions, _OVERLAP_NEEDED):
-        return None
-    if progress.expected_accuracy < target:
-        return None
-    return f"The expected accuracy has reached the target of {target:.1%}."
+def unanswered(sheet: Sheet) -> BoolArray:
+    """By a worker or a machine."""
+    informed = sheet.beliefs.informed
+    blank: BoolArray = sheet.responses == 0
+    return blank if informed is None else blank & ~informed
 
 
 def _pilot_share_spent(review: Review) -> str | None:

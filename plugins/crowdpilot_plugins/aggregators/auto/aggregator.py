@@ -89,17 +89,17 @@ class Auto(CategoricalAggregator):
 
     def _fit_workers(self, evidence: Evidence) -> dict[str, NDArray[Any]]:
         classes, crowd = len(evidence.classes), self._with_machines(evidence)
-        checked, everyone = cross_checked(crowd), Votes(crowd, newcomer=crowd.worker_count)
-        votes = everyone if checked.all() else Votes(crowd.select(checked), crowd.worker_count)
-        effort = _FULL_EFFORT_UP_TO / max(votes.size + classes * int(checked.sum()), 1)
+        voted = crowd.select(crowd.response_counts > 0)
+        votes = Votes(voted, newcomer=crowd.worker_count)
+        effort = _FULL_EFFORT_UP_TO / max(votes.size + classes * len(voted.questions), 1)
         passes = np.clip(_PASSES * effort, _LEAST_PASSES, _PASSES).astype(int).tolist()
-        tastes = Tastes(everyone)
+        tastes = Tastes(votes)
         knowing = fit_knowing(votes, tastes, evidence.track_record, self.smoothing, passes[0])
         parameters = dict(vars(knowing))
         is_small = (
             classes <= _MOST_TABLE_CLASSES and votes.worker_rows * classes**2 <= _MOST_TABLE_CELLS
         )
-        if is_small and votes.size >= _LEAST_FOR_TABLES:
+        if is_small and voted.response_counts[cross_checked(voted)].sum() >= _LEAST_FOR_TABLES:
             free = {
                 "refined": subtypes.refine(knowing, votes, self.smoothing, passes[1]),
                 # Starting from nothing takes more responses per cell than several classes leave.

@@ -1,7 +1,7 @@
 """The model that every crowd can support: a worker either knows the answer, or guesses by habit.
 
 It is MACE with questions of three levels of ease. Workers share a prior that is learned from all
-of them, so few responses say little. The class prior is the votes' own shares: learning it from
+of them, so few responses say little. The class prior comes from the votes' shares: learning it from
 beliefs lets one class swallow the others when votes are few.
 """
 
@@ -18,7 +18,7 @@ from crowdpilot_plugins.aggregators.votes import Votes
 EASE = np.array([0.15, 0.6, 1.0])
 
 # Priors, as imagined responses or questions. `smoothing` scales the first two.
-_ABILITY_WEIGHT, _HABIT_WEIGHT = 4, 10
+_ABILITY_WEIGHT, _HABIT_WEIGHT = 3, 15
 _FIRST_ABILITY, _FIRST_ABILITY_WEIGHT = 0.8, 2
 _FIRST_LEVELS, _LEVELS_WEIGHT = np.array([[0.2], [0.3], [0.5]]), 30
 #: Few votes cannot tell hard questions from weak workers. Leaning to the latter, each question
@@ -104,12 +104,12 @@ def fit_knowing(
     for _ in range(passes):
         seen, agreed = np.zeros((2, len(EASE), len(votes.codes)))
         states = np.zeros_like(model.prior)
-        for block, beliefs in zip(votes.blocks, model.beliefs(votes), strict=True):
+        for block, beliefs in votes.lessons(model.beliefs(votes)):
             seen += block.count_by_column(beliefs.sum(axis=1))
             agreed += block.count_agreeing(beliefs)
             states += beliefs.sum(axis=2)
         levels = states + _LEVELS_WEIGHT * _FIRST_LEVELS
-        levels[-1] += _LEAN_TO_EASY * states.sum(axis=0) * states.sum() / max(votes.size, 1)
+        levels[-1] += _LEAN_TO_EASY * states.sum(axis=0) * states.sum() / max(seen.sum(), 1)
         shares = tastes.class_shares(model.ability)
         before, model = model, replace(model, prior=levels / levels.sum(axis=0) * shares)
         # These steps cost little beside a pass over the responses, and save many passes.

@@ -66,7 +66,7 @@ def _fit(
     shape = expected.shape[:2]
     for _ in range(passes):
         used, states = np.zeros((*shape, len(votes.codes))), np.full(shape, 2.0)
-        for block, each in zip(votes.blocks, beliefs, strict=True):
+        for block, each in votes.lessons(beliefs):
             used += block.count_by_column(each)
             states += each.sum(axis=2)
         counts = np.zeros((*shape, votes.worker_rows * votes.classes))

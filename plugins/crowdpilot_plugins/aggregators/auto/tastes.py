@@ -5,6 +5,8 @@ import numpy as np
 from crowdpilot.sdk import FloatArray
 from crowdpilot_plugins.aggregators.votes import Votes
 
+_STRETCH, _BIAS_WEIGHT = 1.4, 40
+
 
 class Tastes:
     def __init__(self, votes: Votes) -> None:
@@ -23,8 +25,15 @@ class Tastes:
         self.say = np.minimum(2 * self.variety, 1)
 
     def class_shares(self, ability: FloatArray) -> FloatArray:
-        """Between the shares of all votes and those of the able."""
-        return (self._shares(self.say) + self._shares(self.say * np.sqrt(ability))) / 2
+        """From the shares of all votes and those of the able.
+
+        Noise draws votes toward even shares, so a clear imbalance is truly greater. A slight one
+        in few questions is more likely the voters' bias.
+        """
+        logs = np.log(self._shares(self.say) + self._shares(self.say * np.sqrt(ability)))
+        imbalance, by_bias = logs.var(), _BIAS_WEIGHT * len(logs) / (self._uses.sum() + 1)
+        shares: FloatArray = np.exp(logs * _STRETCH * imbalance / (imbalance + by_bias))
+        return shares / float(shares.sum())
 
     def _shares(self, weights: FloatArray) -> FloatArray:
         votes = self._votes

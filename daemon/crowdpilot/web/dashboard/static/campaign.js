@@ -73,6 +73,7 @@ function title(api, latest) {
 function warnings({ status, unattended, crowd_note }) {
   return [
     ["note", status.state !== "running" && status.reason],
+    ["note", status.advice],
     ["note", crowd_note],
     ["warn", status.market_trouble],
     ["warn", unattended && "No runner is working on this campaign. Start “crowdpilot run” or “crowdpilot serve”, with --live if it pays real money."],

@@ -1,0 +1,31 @@
+"""What a campaign's goal means for any controller."""
+
+from crowdpilot.sdk import Review
+
+#: Until this many second votes are in, the crowd's accuracy is only an assumption.
+OVERLAP_NEEDED = 100
+
+
+def response_cents(review: Review) -> float:
+    """On an unpaid market a response costs one unit of effort, and errors are priced in those."""
+    return review.price_cents or 100
+
+
+def price_in_errors(review: Review, least: float) -> float:
+    """The wrong answers that a response must avoid to be worth buying."""
+    error_cost = review.goal.error_cost_cents
+    return response_cents(review) / error_cost if error_cost else least
+
+
+def is_measured(review: Review) -> bool:
+    return review.progress.overlap >= min(review.progress.questions, OVERLAP_NEEDED)
+
+
+def target_met(review: Review, target: float | None) -> str | None:
+    """The reason to stop, if there is one."""
+    progress = review.progress
+    if target is None or progress.unanswered or not is_measured(review):
+        return None
+    if progress.expected_accuracy < target:
+        return None
+    return f"The expected accuracy has reached the target of {target:.1%}."
