@@ -4,8 +4,11 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+#: A figure's name, its value, its target in words, and whether that is met.
+Figure = tuple[str, float, str, bool]
 
-def report(figures: Sequence[tuple[str, float, str, bool]]) -> NoReturn:
+
+def report(figures: Sequence[Figure]) -> NoReturn:
     """Print each figure beside its target, and exit 1 if any falls short."""
     width = max(len(name) for name, *_ in figures)
     print()

@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.catalogue.running import Figure, finished
+from benchmarks.catalogue.running import finished
 from benchmarks.catalogue.ways import QUESTION, truth_of
+from benchmarks.report import Figure
 
 _SEEDS = range(3)
 _NOISY = {"skill": 0.75, "difficulty": 0, "spammers": 0}

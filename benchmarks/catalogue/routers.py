@@ -13,7 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.catalogue.running import Figure, finished
+from benchmarks.catalogue.running import finished
+from benchmarks.report import Figure
 from crowdpilot import sdk
 from crowdpilot.sdk import FloatArray, IntArray
 from crowdpilot_plugins.routers.dual import Dual

@@ -9,9 +9,6 @@ from crowdpilot.api.replaying import scratch_workspace
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.campaign.lineup import Lineup
 
-#: A figure's name, its value, its target in words, and whether that is met.
-Figure = tuple[str, float, str, bool]
-
 
 @contextmanager
 def finished(

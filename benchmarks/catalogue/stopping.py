@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from scipy.special import expit, ndtri
 
-from benchmarks.catalogue.running import Figure, finished
+from benchmarks.catalogue.running import finished
+from benchmarks.report import Figure
 
 ITEMS = 1500
 #: A vote costs 2.4 cents with fees, so a wrong answer costs 100 votes, as in Dai's example.

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from benchmarks.catalogue.running import Figure, finished
+from benchmarks.catalogue.running import finished
+from benchmarks.report import Figure
 
 OPTIONS = ["yes", "no"]
 QUESTION = {"prompt": "Is it so?", "show": [], "options": OPTIONS}

@@ -19,6 +19,9 @@ PRICES = np.geomspace(1e-5, 0.5, 72)
 
 #: A pilot may buy this many votes a question even if its share of the budget is less.
 _PILOT_VOTES = 3
+#: Files are often sorted by class, and a page of one class makes a good worker look lazy. The
+#: fractions of its multiples put items in a well-mixed order.
+_SHUFFLE = 2**0.5
 _REASONS = (
     "it has no response yet",
     "another response is worth its price",
@@ -78,7 +81,8 @@ class WorthController(Controller):
             default=5,
         )
         # Every question gets an answer before the money runs out, even on a page of its own.
-        values = np.select([blank, sampled], [max(1.0, page_price), 1.1 * price], values)
+        first = max(1.0, 1.01 * page_price) * (1 - 0.001 * (sheet.items * _SHUFFLE % 1))
+        values = np.select([blank, sampled], [first, 1.1 * price], values)
         return Verdicts(
             questions=sheet.questions,
             asks=np.isin(cases, _ASKING).astype(np.int64),

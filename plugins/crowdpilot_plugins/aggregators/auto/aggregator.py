@@ -22,6 +22,7 @@ from crowdpilot_plugins.aggregators.votes import Votes
 from crowdpilot_plugins.aggregators.voting import (
     CategoricalAggregator,
     cross_checked,
+    with_gold,
 )
 from crowdpilot_plugins.aggregators.weighted_vote import WeightedVote
 
@@ -58,18 +59,13 @@ class Auto(CategoricalAggregator):
     ) -> Parameters:
         if len(evidence.classes) < 2:
             return WeightedVote().fit(evidence, last, rng)
-        disagreement = calibration.disagreement(evidence)
-        parameters = self._fit_workers(evidence)
-        unevenness = calibration.unevenness(parameters["prior"])
-        parameters |= {
-            "correlation": np.array(self.correlation * unevenness),
-            "workers": np.array(evidence.worker_count),
-            # Workers who are barely known are fitted to the very votes that they are judged on.
-            "heat": np.array(1 + 0.75 * disagreement * calibration.strangeness(evidence)),
-            "doubt": np.array(self.doubt * unevenness * (disagreement + 0.1) / 1.1),
-        }
+        parameters = self._fit_crowd(evidence, evidence)
         if self.predictions:
-            parameters |= self._weigh_machines(self._blend(parameters), evidence)
+            machines = self._weigh_machines(parameters, evidence)
+            if machines["machine_is_proven"]:
+                parameters = self._fit_crowd(evidence, self._with_machines(evidence))
+                machines = self._weigh_machines(parameters, evidence)
+            parameters |= machines
         if evidence.gold is not None:
             trials, truth, weights = calibration.gold_trials(evidence)
             chances = self._blend(parameters).chances(trials)[0]
@@ -87,14 +83,26 @@ class Auto(CategoricalAggregator):
     def _blend(self, parameters: Parameters) -> Blend:
         return Blend(parameters, self.predictions)
 
-    def _fit_workers(self, evidence: Evidence) -> dict[str, NDArray[Any]]:
-        classes, crowd = len(evidence.classes), self._with_machines(evidence)
+    def _fit_crowd(self, evidence: Evidence, with_machines: Evidence) -> dict[str, NDArray[Any]]:
+        parameters = self._fit_workers(with_machines)
+        disagreement = calibration.disagreement(evidence)
+        unevenness = calibration.unevenness(parameters["prior"])
+        return parameters | {
+            "correlation": np.array(self.correlation * unevenness),
+            "workers": np.array(evidence.worker_count),
+            # Workers who are barely known are fitted to the very votes that they are judged on.
+            "heat": np.array(1 + 0.75 * disagreement * calibration.strangeness(evidence)),
+            "doubt": np.array(self.doubt * unevenness * (disagreement + 0.1) / 1.1),
+        }
+
+    def _fit_workers(self, crowd: Evidence) -> dict[str, NDArray[Any]]:
+        classes = len(crowd.classes)
         voted = crowd.select(crowd.response_counts > 0)
         votes = Votes(voted, newcomer=crowd.worker_count)
         effort = _FULL_EFFORT_UP_TO / max(votes.size + classes * len(voted.questions), 1)
         passes = np.clip(_PASSES * effort, _LEAST_PASSES, _PASSES).astype(int).tolist()
         tastes = Tastes(votes)
-        knowing = fit_knowing(votes, tastes, evidence.track_record, self.smoothing, passes[0])
+        knowing = fit_knowing(votes, tastes, crowd.track_record, self.smoothing, passes[0])
         parameters = dict(vars(knowing))
         is_small = (
             classes <= _MOST_TABLE_CLASSES and votes.worker_rows * classes**2 <= _MOST_TABLE_CELLS
@@ -113,8 +121,6 @@ class Auto(CategoricalAggregator):
 
     def _with_machines(self, evidence: Evidence) -> Evidence:
         """Each as one more worker, against whom even a lone vote can be checked."""
-        if not self.predictions:
-            return evidence
         scores = predictions.read_scores(self.predictions, evidence)
         machines, rows = np.nonzero((scores.max(axis=2) > 1e-9) & (evidence.response_counts > 0))
         return replace(
@@ -125,16 +131,15 @@ class Auto(CategoricalAggregator):
             worker_count=evidence.worker_count + len(scores),
         )
 
-    def _weigh_machines(self, crowd: Blend, evidence: Evidence) -> dict[str, NDArray[Any]]:
+    def _weigh_machines(self, fit: Parameters, evidence: Evidence) -> dict[str, NDArray[Any]]:
+        # Against a tempered crowd, a machine would get the credit for what tempering hides.
+        crowd = self._blend({**fit, "heat": np.array(1.0), "correlation": np.array(0.0)})
         tested = evidence.select(cross_checked(evidence) | (evidence.response_counts > 0))
         scores, shares = predictions.read_scores(self.predictions, tested), crowd.shares
-        likelihood = (
-            np.asarray(crowd.infer(tested).with_gold(tested).probabilities) + 1e-6
-        ) / shares
-        weights, offsets = predictions.fit_weights(scores, likelihood, shares)
-        tests = np.count_nonzero(scores.any(axis=(0, 2)))
+        likelihood = (with_gold(crowd.chances(tested)[0], tested) + 1e-6) / shares
+        weights, offsets, is_proven = predictions.fit_weights(scores, likelihood, shares)
         return {
             "machine_weights": weights,
             "machine_offsets": offsets,
-            "machine_tests": np.array(tests),
+            "machine_is_proven": np.array(is_proven),
         }

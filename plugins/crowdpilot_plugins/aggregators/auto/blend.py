@@ -16,9 +16,6 @@ from crowdpilot_plugins.aggregators.voting import (
 )
 from crowdpilot_plugins.aggregators.weighted_vote import WeightedVote
 
-#: A machine's predictions answer unasked items once this many have tested it.
-_TESTS_OF_A_MACHINE = 20
-
 
 class Blend(Model):
     def __init__(self, parameters: Parameters, machines: Sequence[predictions.Machine]) -> None:
@@ -47,7 +44,7 @@ class Blend(Model):
         return replace(beliefs, informed=informed).with_gold(evidence)
 
     def chances(self, evidence: Evidence) -> tuple[FloatArray, NDArray[np.bool_] | None]:
-        """Before any doubt, and which questions a machine has a tested view of."""
+        """Before any doubt, and which questions a machine has a proven view of."""
         chances = self._from_votes(
             replace(evidence, workers=self._rows_of(evidence.workers), gold=None)
         )
@@ -57,8 +54,9 @@ class Blend(Model):
         has_one = scores.any(axis=(0, 2))
         shift = np.tensordot(self._parameters["machine_weights"], scores, 1)
         shift[has_one] += self._parameters["machine_offsets"]
-        is_tested = self._parameters["machine_tests"] >= _TESTS_OF_A_MACHINE
-        return softmax(np.log(chances + 1e-300) + shift), has_one & is_tested
+        return softmax(np.log(chances + 1e-300) + shift), has_one & self._parameters[
+            "machine_is_proven"
+        ]
 
     def skill(self, workers: IntArray) -> FloatArray:
         return self._skills[self._rows_of(workers)]

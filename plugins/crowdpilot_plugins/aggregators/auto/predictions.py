@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 
 from crowdpilot.sdk import Evidence, FloatArray, InputError, InvalidResponseError, QuestionKind
 from crowdpilot_plugins.aggregators.voting import softmax
@@ -16,6 +17,10 @@ Machine: TypeAlias = str | Mapping[str, str]
 #: A machine that says "never" is not taken at its word.
 _LEAST_CHANCE = 0.005
 _MOST_QUESTIONS = 20_000
+#: How firmly the classes are held at their shares, against the responses.
+_HOLD = 20
+#: The log of the odds by which machines must beat knowing nothing, before they answer alone.
+_PROOF = 5
 
 
 def read_scores(machines: Sequence[Machine], evidence: Evidence) -> FloatArray:
@@ -32,33 +37,41 @@ def read_scores(machines: Sequence[Machine], evidence: Evidence) -> FloatArray:
 
 def fit_weights(
     scores: FloatArray, likelihood: FloatArray, shares: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """Each machine's weight and each class's offset, under which the responses are likeliest.
+) -> tuple[FloatArray, FloatArray, bool]:
+    """Each machine's weight and each class's offset, under which the responses are likeliest,
+    and whether the machines have proved to know something.
 
-    Weights start from zero and are held near it, so a useless machine changes nothing.
+    Weights start from zero and are held near it, so a useless machine changes nothing. Offsets
+    only keep the classes at their `shares`: left free, one class would swallow the others.
     """
     step = len(likelihood) // _MOST_QUESTIONS + 1
     scores, likelihood, machines = scores[:, ::step], likelihood[::step], len(scores)
-    means = scores.sum(axis=1) / max(len(likelihood), 1)
+    count = max(len(likelihood), 1)
+    means = scores.sum(axis=1) / count
     centred = scores - means[:, None]
     # So that a timid machine is not held nearer to zero than a bold one.
-    scales = np.sqrt((centred**2).sum(axis=(1, 2)) / max(len(likelihood), 1)).clip(min=0.01)
+    scales = np.sqrt((centred**2).sum(axis=(1, 2)) / count).clip(min=0.01)
     centred /= scales[:, None, None]
-    stiffness = np.repeat([0.5, 1 + 0.02 * len(likelihood)], [machines, len(shares)])
+    stiffness = np.repeat([1.0, 0.1], [machines, len(shares)])
 
     def loss(values: FloatArray) -> tuple[float, FloatArray]:
         prior = softmax(
             np.tensordot(values[:machines], centred, 1) + values[machines:] + np.log(shares)
         )
-        joint = prior * likelihood
+        joint, lack = prior * likelihood, shares / (prior.sum(axis=0) / count + 1e-12)
         totals = joint.sum(axis=1)
         slope = prior - joint / totals[:, None]
+        slope -= _HOLD * prior * (lack - (prior @ lack)[:, None])
         gradient = np.concatenate([np.tensordot(centred, slope, 2), slope.sum(axis=0)])
-        return stiffness @ values**2 / 2 - np.log(totals).sum(), gradient + stiffness * values
+        misfit = _HOLD * len(prior) * shares @ np.log(lack) - np.log(totals).sum()
+        return stiffness @ values**2 / 2 + misfit, gradient + stiffness * values
 
-    best = minimize(loss, np.zeros(len(stiffness)), jac=True, method="L-BFGS-B").x
-    weights = best[:machines] / scales
-    return weights, best[machines:] - weights @ means
+    start = np.zeros(len(stiffness))
+    best = minimize(loss, start, jac=True, method="L-BFGS-B")
+    weights = best.x[:machines] / scales
+    gain = loss(start)[0] - best.fun
+    trust = expit(2 * gain - _PROOF)
+    return trust * weights, trust * (best.x[machines:] - weights @ means), gain > _PROOF
 
 
 def _label_of(text: str, evidence: Evidence, row: int | None) -> int:

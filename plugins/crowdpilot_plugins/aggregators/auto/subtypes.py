@@ -15,7 +15,7 @@ from crowdpilot_plugins.aggregators.votes import Votes
 
 #: Priors, as imagined responses: from the simpler model, and of a worker who is right four in five.
 _REFINING_WEIGHT = 15
-_RIGHT, _WRONG = 6, 1.5
+_RIGHT, _WRONG = 10, 2.5
 _SUBTYPE_SHARES = np.array([0.0, 0.5, 1.0])[:, None, None]
 
 

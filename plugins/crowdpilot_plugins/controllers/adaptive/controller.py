@@ -17,7 +17,7 @@ from crowdpilot_plugins.controllers.worth import PRICES, WorthController, unansw
 
 _SKILL_QUANTILES = (1 / 6, 1 / 2, 5 / 6)
 #: Early checks aim at this many a worker, and take at most this share of the spare responses.
-_CHECKS_PER_WORKER, _MOST_FOR_CHECKS = 20, 0.4
+_CHECKS_PER_WORKER, _MOST_FOR_CHECKS = 30, 0.5
 _CHECK = "an early second opinion shows which workers can be trusted"
 #: Multiples of it spread evenly over [0, 1), however few are taken.
 _GOLDEN = 0.6180339887498949
