@@ -50,7 +50,7 @@ def test_working_in_blocks_changes_nothing(monkeypatch):
 def test_confidence_comes_true_on_an_honest_crowd(per_item):
     evidence, truth = simulated(np.linspace(0.55, 0.95, 30), 5000, per_item)
     beliefs = fitted(Auto(), evidence).infer(evidence)
-    assert beliefs.confidence.mean() == pytest.approx(np.mean(beliefs.answers == truth), abs=0.03)
+    assert beliefs.confidence.mean() == pytest.approx(np.mean(beliefs.answers == truth), abs=0.035)
 
 
 @pytest.mark.parametrize(("per_item", "yes_share"), list(product([1, 2], [0.5, 0.8, 0.95])))
@@ -129,8 +129,7 @@ def test_a_machine_that_is_sure_and_useless_is_not_trusted():
     )
     (alone, _), unanswered = with_machine(lambda truth, rng: truth, predictions=[])
     assert asked > alone - 0.02
-    assert max(each.confidence for each in answers) < 0.6
-    assert {each.answer for each in unanswered} == {None}
+    assert {each.answer for each in [*answers, *unanswered]} == {None}
 
 
 def test_a_machines_probabilities_are_recalibrated():

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.catalogue.ways import OTHER_WAY, ballots, record, truth_of
 from crowdpilot import sdk
-from crowdpilot_plugins.controllers.way_model import WayModel
+from crowdpilot_plugins.controllers.agenthunt.model import WayModel
 from tests.support import evidence_of, finish, step_until
 
 GRID = np.linspace(0, 1, 11)

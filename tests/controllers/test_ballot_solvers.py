@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from crowdpilot import sdk
-from crowdpilot_plugins.controllers import ballot_pomdp, uct
+from crowdpilot_plugins.controllers.ballot import controller as ballot_pomdp
+from crowdpilot_plugins.controllers.ballot import uct
 
 OPTIMUM = -18.174
 PRICE = np.array([0.01])

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.catalogue.ways import record, truth_of
 from crowdpilot import sdk
-from crowdpilot_plugins.controllers.segments import NONE, Survey
+from crowdpilot_plugins.controllers.survey.segments import NONE, Survey
 from tests.support import PERFECT_CROWD
 
 HALVES = [{"name": "low", "workers": "w00[0-4]"}, {"name": "high", "workers": ["w00?"], "cost": 4}]

@@ -9,9 +9,9 @@ import pytest
 from scipy.optimize import linprog
 
 from crowdpilot import sdk
-from crowdpilot_plugins.controllers.crowdscreen import lots
-from crowdpilot_plugins.controllers.screening_rates import Rates
-from crowdpilot_plugins.controllers.screening_rule import (
+from crowdpilot_plugins.controllers.crowdscreen.controller import lots
+from crowdpilot_plugins.controllers.crowdscreen.rates import Rates
+from crowdpilot_plugins.controllers.crowdscreen.rule import (
     best_rule,
     cheapest_rule,
     least_error,
@@ -179,7 +179,7 @@ def test_a_target_that_given_rates_cannot_meet_is_refused_before_any_spending(lo
 
 def test_a_target_beyond_the_campaigns_cap_is_reported(local):
     campaign = local.run(controller=KNOWN | {"error": 0.05}, limits={"responses_per_item": 3})
-    assert "5.00% is out of reach: no rule of at most 3 votes" in campaign.status().reason
+    assert "5.00% is out of reach: no rule of at most 3 votes" in campaign.status().advice
     assert {it.responses for it in campaign.results().answers} == {2, 3}
 
 

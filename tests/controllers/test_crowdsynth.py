@@ -8,8 +8,9 @@ from scipy.optimize import brentq
 from scipy.special import expit
 
 from crowdpilot import sdk
-from crowdpilot_plugins.controllers import crowdsynth, lifelong
-from crowdpilot_plugins.controllers.linear_models import Posterior, features
+from crowdpilot_plugins.controllers.crowdsynth import controller as crowdsynth
+from crowdpilot_plugins.controllers.crowdsynth import lifelong
+from crowdpilot_plugins.controllers.crowdsynth.linear_models import Posterior, features
 from tests.support import evidence_of, item_rows
 
 ANSWER, VOTE = (0.1, 0.8, 0.0, 0.5, 1.8), (-0.1, 0.1, 0.4, 2.2, 0.1)

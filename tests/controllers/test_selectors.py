@@ -10,8 +10,8 @@ from scipy.stats import beta
 from benchmarks.catalogue.items import gaussian_items
 from benchmarks.catalogue.ways import record, truth_of
 from crowdpilot import sdk
-from crowdpilot_plugins.controllers.sheng import label_uncertainty
-from crowdpilot_plugins.controllers.soft_labels import (
+from crowdpilot_plugins.controllers.selectors.sheng import label_uncertainty
+from crowdpilot_plugins.controllers.selectors.soft_labels import (
     fit_reliability,
     item_posteriors,
     matched,

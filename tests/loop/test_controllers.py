@@ -1,11 +1,13 @@
 """The built-in controllers, through the real loop on a simulated crowd."""
 
+import re
 from collections import defaultdict
+from random import Random
 
 import pytest
 
 from crowdpilot.reports.explain import DecisionStep, VoteStep
-from tests.support import PERFECT_CROWD
+from tests.support import PERFECT_CROWD, finish, item_rows, merged
 
 LARGE = {"market": {"workers": 60, "page_size": 10}, "limits": {"budget": "500.00"}}
 
@@ -55,9 +57,51 @@ def test_a_target_accuracy_is_where_it_stops_and_is_kept(local):
 
 
 def test_a_target_out_of_reach_is_not_claimed(local):
+    local.items(200)
     summary = local.run(goal={"accuracy": 0.999}).summary()
     assert "target" not in summary.status.reason
     assert summary.expected_accuracy < summary.target_accuracy
+    assert "out of reach at any budget" in summary.status.advice
+
+
+def test_what_a_target_is_said_to_take_is_about_what_it_then_takes(local):
+    local.items(1500)
+    local.write(**LARGE)
+    campaign = local.run(goal={"accuracy": 0.92}, limits={"budget": "60.00"})
+    short = campaign.status()
+    said = re.search(r"about ([\d,]+) responses more than they allow, or \$", short.advice)
+    campaign.set_limits(budget="500.00")
+    campaign.resume()
+    done = finish(campaign)
+    assert ("reached the target" in done.reason, done.advice) == (True, "")
+    assert done.responses - short.responses == pytest.approx(int(said[1].replace(",", "")), rel=0.4)
+
+
+def test_checks_come_early_and_still_leave_an_answer_for_every_question(local):
+    local.items(1000)
+    campaign = local.run(market={"page_size": 10}, limits={"responses": 1200, "budget": "99"})
+    asked = [row["item"] for row in local.export(campaign).responses]
+    assert len(set(asked)) == 1000
+    assert len(set(asked[:600])) < 570
+
+
+def test_a_file_sorted_by_class_is_asked_in_mixed_order(local):
+    local.items(1000)
+    campaign = local.run(market={"page_size": 10}, limits={"responses": 100})
+    numbers = [int(row["item"][1:]) for row in local.export(campaign).responses]
+    assert sum(it < 500 for it in numbers) == pytest.approx(50, abs=10)
+
+
+@pytest.mark.parametrize(("right", "least", "most"), [(0.9, 0, 0.5), (0.5, 0.9, 1.1)])
+def test_a_machine_saves_votes_only_if_it_knows_something(local, right, least, most):
+    rng, flipped = Random(0), {"yes": "no", "no": "yes"}
+    rows = [[*it, it[2] if rng.random() < right else flipped[it[2]]] for it in item_rows(1500)[1:]]
+    local.items([["id", "text", "truth", "guess"], *rows])
+    local.write(**merged(LARGE, {"market": {"truth": "truth"}}), goal={"accuracy": 0.88})
+    alone = local.run(name="alone").summary()
+    helped = local.run(name="helped", aggregator={"predictions": "guess"}).summary()
+    assert least < helped.status.responses / alone.status.responses < most
+    assert (helped.answered, helped.true_accuracy > 0.86) == (1500, True)
 
 
 def test_dearer_errors_buy_more_votes(local):
@@ -123,7 +167,10 @@ def test_explain_tells_each_vote_the_belief_after_it_and_each_decision(project):
         pytest.approx(answer.confidence),
     )
     assert isinstance(story.steps[-1], DecisionStep)
-    assert all(story.steps[story.steps.index(vote) - 1].asks for vote in votes)
+    asked = 0
+    for step in story.steps:
+        asked = step.asks if isinstance(step, DecisionStep) else asked - 1
+        assert asked >= 0
 
 
 def test_one_seed_gives_one_campaign(local):

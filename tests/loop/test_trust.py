@@ -116,7 +116,7 @@ def test_spammers_stop_getting_work_and_are_still_paid(local, mode):
     habits = {name: it.habit for name, it in runtime_of(campaign).market.crowd.workers.items()}
     workers = campaign.workers()
     assert [it.worker for it in workers if it.excluded and not habits[it.worker]] == []
-    busy_spammers = [it for it in workers if habits[it.worker] and it.responses >= 100]
+    busy_spammers = [it for it in workers if habits[it.worker] and it.responses >= 60]
     assert busy_spammers
     assert all(it.excluded and it.paid_cents for it in busy_spammers)
     assert len(statement_of(campaign).charges) == len(statement_of(campaign).submissions)

@@ -157,7 +157,8 @@ def _update_workers(
     guessed, imagined = (seen - knew).sum(axis=0), smoothing * _HABIT_WEIGHT
     guesses = votes.sum_by_worker(guessed)
     own = np.bincount(votes.labels, guessed / (guesses + imagined)[votes.workers], votes.classes)
-    habit = own + model.prior.sum(axis=0)
+    # Left free, the crowd's habit would explain a whole class as guesses that happen to agree.
+    habit = own + (1 + own.sum()) * model.prior.sum(axis=0)
     return Knowing(
         ability, guesses, votes.codes, guessed, imagined * habit / habit.sum(), model.prior
     )

@@ -21,7 +21,7 @@ _CHECKS_PER_WORKER, _MOST_FOR_CHECKS = 30, 0.5
 _CHECK = "an early second opinion shows which workers can be trusted"
 #: Multiples of it spread evenly over [0, 1), however few are taken.
 _GOLDEN = 0.6180339887498949
-#: A campaign this short would keep workers waiting if it asked for one vote at a time.
+#: A campaign this short would keep volunteers waiting if it asked for one vote at a time.
 _FEW_PAGES, _MOST_AT_ONCE = 20, 3
 
 
@@ -91,7 +91,8 @@ class Adaptive(WorthController):
         )
         for row in np.flatnonzero(checks).tolist():
             reasons[row] = _CHECK
-        if not is_tight and review.progress.questions <= _FEW_PAGES * review.page_size:
+        is_short = review.progress.questions <= _FEW_PAGES * review.page_size
+        if is_short and not (is_tight or review.price_cents):
             asks = asks * self._surely_needed(sheet, review, bar)
         values = np.where(checks, 1 + verdicts.values, verdicts.values)
         return replace(verdicts, asks=asks, values=values, reasons=reasons)

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import ConfigDict, Field, JsonValue, model_validator
 
 from crowdpilot.sdk import FloatArray, Plugin
-from crowdpilot_plugins.controllers.ballot_pomdp import DIFFICULTIES
+from crowdpilot_plugins.controllers.ballot.controller import DIFFICULTIES
 from crowdpilot_plugins.questions.choice import Option, Options
 
 Shares = Annotated[

@@ -13,7 +13,7 @@ from pydantic import JsonValue
 
 from crowdpilot.sdk import Assignment, IntArray, OpenAsks, Review, Router, Visitor
 from crowdpilot_plugins.controllers.appraised import as_table
-from crowdpilot_plugins.controllers.segments import NONE, Survey
+from crowdpilot_plugins.controllers.survey.segments import NONE, Survey
 
 _FIRST_LETTER = ord("a")
 _RESTING = ord("-")

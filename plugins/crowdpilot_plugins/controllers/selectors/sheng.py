@@ -14,8 +14,13 @@ from scipy.special import betainc
 
 from crowdpilot.sdk import FloatArray, IntArray, Review, Ruling, Setting, Sheet
 from crowdpilot_plugins.controllers.appraised import AppraisingController, as_table
-from crowdpilot_plugins.controllers.learner import LEAST_LESSONS, Family, Learner, vote_labels
 from crowdpilot_plugins.controllers.selecting import needs_options, top_two
+from crowdpilot_plugins.controllers.selectors.learner import (
+    LEAST_LESSONS,
+    Family,
+    Learner,
+    vote_labels,
+)
 
 #: The uncertainty of a classifier that has not been trained, or has not met the item.
 _UNKNOWN = 0.5

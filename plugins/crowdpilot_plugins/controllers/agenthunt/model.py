@@ -11,7 +11,7 @@ import numpy as np
 
 from crowdpilot.sdk import Beliefs, BoolArray, Evidence, FloatArray, IntArray, Model
 from crowdpilot_plugins.aggregators.voting import cross_checked, incidence, softmax, with_gold
-from crowdpilot_plugins.controllers.ballot_pomdp import DIFFICULTIES
+from crowdpilot_plugins.controllers.ballot.controller import DIFFICULTIES
 from crowdpilot_plugins.controllers.outcome_tree import OutcomeTree, grow, in_batches
 
 #: Errors are fitted on this grid of logarithms. Workers are log-normal about their way's error.

@@ -24,12 +24,12 @@ from crowdpilot.sdk import (
     Setting,
     Verdicts,
 )
+from crowdpilot_plugins.controllers.agenthunt.answers import report
+from crowdpilot_plugins.controllers.agenthunt.model import WayModel
+from crowdpilot_plugins.controllers.agenthunt.pool import Pool
+from crowdpilot_plugins.controllers.agenthunt.ways import Way, WayParameters
 from crowdpilot_plugins.controllers.appraised import AppraisingController, as_table, pack, unpack
 from crowdpilot_plugins.controllers.selecting import needs_options
-from crowdpilot_plugins.controllers.way_answers import report
-from crowdpilot_plugins.controllers.way_model import WayModel
-from crowdpilot_plugins.controllers.way_pool import Pool
-from crowdpilot_plugins.controllers.ways import Way, WayParameters
 
 #: The most outcomes that a lookahead may weigh for each item.
 _MOST_NODES = 5000

@@ -24,7 +24,7 @@ from crowdpilot.sdk import (
 )
 from crowdpilot_plugins.controllers.appraised import AppraisingController, as_table, pack, unpack
 from crowdpilot_plugins.controllers.selecting import needs_options, top_two
-from crowdpilot_plugins.controllers.soft_labels import (
+from crowdpilot_plugins.controllers.selectors.soft_labels import (
     NEWCOMER,
     fit_reliability,
     item_posteriors,

@@ -11,10 +11,10 @@ from pydantic import Field
 from scipy.special import expit, logit
 
 from crowdpilot.sdk import Evidence, FloatArray, IntArray, Review, Setting, Sheet
-from crowdpilot_plugins.controllers import mc_voi
-from crowdpilot_plugins.controllers.crowdsynth import CrowdSynth
+from crowdpilot_plugins.controllers.crowdsynth import mc_voi
+from crowdpilot_plugins.controllers.crowdsynth.controller import CrowdSynth
+from crowdpilot_plugins.controllers.crowdsynth.linear_models import Posterior, features
 from crowdpilot_plugins.controllers.fitted import Fit, fits_of, lacks_options
-from crowdpilot_plugins.controllers.linear_models import Posterior, features
 from crowdpilot_plugins.controllers.next_vote import chances_of, without_responses
 from crowdpilot_plugins.controllers.vote_grid import value_each_once
 

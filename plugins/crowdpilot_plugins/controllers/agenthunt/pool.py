@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from crowdpilot.sdk import Beliefs, BoolArray, Evidence, IntArray, Model, Sheet
-from crowdpilot_plugins.controllers.ways import Way
+from crowdpilot_plugins.controllers.agenthunt.ways import Way
 
 _BY_WAY = ("questions", "responses", "pending", "asked", "room")
 

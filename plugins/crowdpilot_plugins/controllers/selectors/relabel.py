@@ -13,13 +13,13 @@ from pydantic import JsonValue
 from crowdpilot.sdk import BoolArray, FloatArray, IntArray, Review, Ruling, Setting, Sheet, Verdicts
 from crowdpilot_plugins.controllers.appraised import as_table
 from crowdpilot_plugins.controllers.j_of_k import JOfK
-from crowdpilot_plugins.controllers.learner import LEAST_LESSONS, Learner, vote_labels
 from crowdpilot_plugins.controllers.selecting import (
     answers_for,
     hold_at_target,
     needs_options,
     too_sure_to_pay_for,
 )
+from crowdpilot_plugins.controllers.selectors.learner import LEAST_LESSONS, Learner, vote_labels
 
 #: The classifier may end a campaign only once it has been tested on this many labels.
 _LESSONS_TO_TRUST = 100

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from crowdpilot.sdk import FloatArray, IntArray, Review, Sheet
-from crowdpilot_plugins.controllers import uct
+from crowdpilot_plugins.controllers.ballot import uct
 from crowdpilot_plugins.controllers.fitted import Fit, FittedController, fits_of
 from crowdpilot_plugins.controllers.vote_grid import VoteGrid, value_each_once
 from crowdpilot_plugins.controllers.worth import PRICES, break_even_price

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 from crowdpilot.sdk import FloatArray
-from crowdpilot_plugins.controllers.screening_rates import Rates
+from crowdpilot_plugins.controllers.crowdscreen.rates import Rates
 from crowdpilot_plugins.controllers.vote_grid import VoteGrid
 
 #: Counts that a rule reaches less often than this are lost in the solver's tolerance.

@@ -11,7 +11,7 @@ from pydantic import Field
 from scipy.special import expit, logit
 
 from crowdpilot.sdk import FloatArray, IntArray, Review, Sheet
-from crowdpilot_plugins.controllers import mc_voi
+from crowdpilot_plugins.controllers.crowdsynth import mc_voi
 from crowdpilot_plugins.controllers.fitted import Fit, FittedController, fits_of
 from crowdpilot_plugins.controllers.next_vote import (
     chances_of,

@@ -8,9 +8,9 @@ import numpy as np
 from pydantic import JsonValue
 
 from crowdpilot.sdk import Controller, Review, Router, Ruling, Setting, Sheet, Verdicts
-from crowdpilot_plugins.controllers.segment_router import SegmentRouter
-from crowdpilot_plugins.controllers.segments import NONE, Plan, Survey
 from crowdpilot_plugins.controllers.selecting import answers_for, hold_at_target, needs_options
+from crowdpilot_plugins.controllers.survey.router import SegmentRouter
+from crowdpilot_plugins.controllers.survey.segments import NONE, Plan, Survey
 
 
 class BanditSurvey(Survey, Controller):

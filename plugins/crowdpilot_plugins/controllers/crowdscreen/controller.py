@@ -21,15 +21,15 @@ from crowdpilot.sdk import (
     Verdicts,
 )
 from crowdpilot_plugins.controllers import goals
-from crowdpilot_plugins.controllers.fitted import Fit, fits_of, lacks_options, with_fits
-from crowdpilot_plugins.controllers.next_vote import chances_of, confusion_of
-from crowdpilot_plugins.controllers.screening_rates import Rates
-from crowdpilot_plugins.controllers.screening_rule import (
+from crowdpilot_plugins.controllers.crowdscreen.rates import Rates
+from crowdpilot_plugins.controllers.crowdscreen.rule import (
     Rule,
     best_rule,
     cheapest_rule,
     least_error,
 )
+from crowdpilot_plugins.controllers.fitted import Fit, fits_of, lacks_options, with_fits
+from crowdpilot_plugins.controllers.next_vote import chances_of, confusion_of
 from crowdpilot_plugins.controllers.worth import PRICES
 
 Rate = Annotated[float, Field(gt=0, lt=1)]
@@ -100,7 +100,7 @@ class CrowdScreen(Controller):
         return Ruling(
             verdicts=[self._judge(it, plans[it.template]) for it in review.sheets],
             # Estimated rates may be too gloomy, and a rule built on them would go on buying.
-            hold=None if self._given_rates else goals.target_met(review, target),
+            hold=None if self._given_rates else goals.target_met(review, target and 1 - target),
             advice=" ".join(it.shortfall for it in plans.values() if it.shortfall),
             closing_note=" ".join(notes) or "There is nothing to screen.",
             answers=answers,
