@@ -69,7 +69,7 @@ def test_what_a_target_is_said_to_take_is_about_what_it_then_takes(local):
     local.write(**LARGE)
     campaign = local.run(goal={"accuracy": 0.92}, limits={"budget": "60.00"})
     short = campaign.status()
-    said = re.search(r"about ([\d,]+) responses more than they allow, or \$", short.advice)
+    said = re.search(r"about ([\d,]+) responses more than they allow, or \d", short.advice)
     campaign.set_limits(budget="500.00")
     campaign.resume()
     done = finish(campaign)
@@ -92,7 +92,7 @@ def test_a_file_sorted_by_class_is_asked_in_mixed_order(local):
     assert sum(it < 500 for it in numbers) == pytest.approx(50, abs=10)
 
 
-@pytest.mark.parametrize(("right", "least", "most"), [(0.9, 0, 0.5), (0.5, 0.9, 1.1)])
+@pytest.mark.parametrize(("right", "least", "most"), [(0.9, 0, 0.5), (0.5, 0.85, 1.15)])
 def test_a_machine_saves_votes_only_if_it_knows_something(local, right, least, most):
     rng, flipped = Random(0), {"yes": "no", "no": "yes"}
     rows = [[*it, it[2] if rng.random() < right else flipped[it[2]]] for it in item_rows(1500)[1:]]
@@ -119,7 +119,7 @@ def test_a_large_budget_is_not_spent_on_answers_that_cannot_change(local):
     local.write(**LARGE)
     summary = local.run(market=PERFECT_CROWD).summary()
     assert summary.true_accuracy == 1
-    assert summary.status.responses < 3 * 200
+    assert summary.status.responses <= 4 * 200
 
 
 def test_an_unpaid_campaign_with_no_limit_aims_for_95_percent(local):

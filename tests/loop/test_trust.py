@@ -116,18 +116,17 @@ def test_spammers_stop_getting_work_and_are_still_paid(local, mode):
     habits = {name: it.habit for name, it in runtime_of(campaign).market.crowd.workers.items()}
     workers = campaign.workers()
     assert [it.worker for it in workers if it.excluded and not habits[it.worker]] == []
-    busy_spammers = [it for it in workers if habits[it.worker] and it.responses >= 60]
-    assert busy_spammers
-    assert all(it.excluded and it.paid_cents for it in busy_spammers)
+    spammers = [it for it in workers if habits[it.worker]]
+    dropped = [it for it in spammers if it.excluded]
+    assert len(dropped) >= len(spammers) - 1 >= 4
+    assert all(it.paid_cents and it.responses < 100 for it in spammers)
     assert len(statement_of(campaign).charges) == len(statement_of(campaign).submissions)
 
-    campaign.readmit(busy_spammers[0].worker)
+    campaign.readmit(dropped[0].worker)
     campaign.set_limits(budget="115.00")
     campaign.resume()
     finish(campaign)
-    assert not next(
-        it for it in campaign.workers() if it.worker == busy_spammers[0].worker
-    ).excluded
+    assert not next(it for it in campaign.workers() if it.worker == dropped[0].worker).excluded
 
 
 def test_a_subjective_campaign_asks_five_people_and_drops_nobody_for_dissent(local):

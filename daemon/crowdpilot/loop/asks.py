@@ -24,6 +24,7 @@ ASKS = sa.select(
     # The limits may have tightened since the controller last ruled.
     questions.c.counted + questions.c.pending < sa.bindparam("cap"),
     questions.c.item < sa.bindparam("pilot_below"),
+    questions.c.value >= sa.bindparam("least"),
 )
 BEST_ASKS = ASKS.order_by(questions.c.value.desc(), questions.c.number).limit(sa.bindparam("most"))
 
@@ -43,12 +44,13 @@ _CONTENT = (
 )
 
 
-def limits_of(view: View) -> dict[str, int]:
+def limits_of(view: View) -> dict[str, float]:
     """The parameters that `ASKS` needs."""
     campaign = view.campaign
     return {
         "cap": campaign.responses_per_item or UNLIMITED,
         "pilot_below": campaign.pilot_below or UNLIMITED,
+        "least": view.stage.least_ask_value or -UNLIMITED,
     }
 
 

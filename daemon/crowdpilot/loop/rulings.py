@@ -47,6 +47,7 @@ def apply(
         "closing_note": ruling.closing_note,
         "advice": ruling.advice,
         "going_rate": float(ruling.going_rate),
+        "least_ask_value": float(ruling.least_ask_value),
         "least_page_value": float(ruling.least_page_value),
     }
     if any(getattr(change.stage, name) != it for name, it in notes.items()):

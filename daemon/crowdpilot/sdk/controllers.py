@@ -147,7 +147,8 @@ class Ruling(Decision):
     advice: str = ""
     #: The value under which, by the controller's forecast, the limits leave nothing for an ask.
     going_rate: float = 0.0
-    #: A page whose asks are worth less than this in all is not bought.
+    #: Asks worth less than this wait, and so does a page whose asks are worth less in all.
+    least_ask_value: float = 0.0
     least_page_value: float = 0.0
     #: By question number: workers who may not answer it, and an answer to replace the model's.
     barred: Mapping[int, Sequence[str]] = field(default_factory=dict)

@@ -195,6 +195,7 @@ class Stage(Record, table=True):
     closing_note: str = ""
     advice: str = ""
     going_rate: float = 0
+    least_ask_value: float = 0
     least_page_value: float = 0
     controller_state: Any = _json()
     router_state: Any = _json()

@@ -21,11 +21,13 @@ def is_measured(review: Review) -> bool:
     return review.progress.overlap >= min(review.progress.questions, OVERLAP_NEEDED)
 
 
-def target_met(review: Review, target: float | None) -> str | None:
-    """The reason to stop, if there is one."""
-    progress = review.progress
-    if target is None or progress.unanswered or not is_measured(review):
-        return None
-    if progress.expected_accuracy < target:
+def target_met_so_far(review: Review, target: float | None) -> str | None:
+    """A note that says so, if the answers that there are meet it."""
+    if target is None or not is_measured(review) or review.progress.expected_accuracy < target:
         return None
     return f"The expected accuracy has reached the target of {target:.1%}."
+
+
+def target_met(review: Review, target: float | None) -> str | None:
+    """The reason to stop, if there is one."""
+    return None if review.progress.unanswered else target_met_so_far(review, target)

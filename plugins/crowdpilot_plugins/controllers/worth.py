@@ -21,7 +21,7 @@ PRICES = np.geomspace(1e-5, 0.5, 72)
 _PILOT_VOTES = 3
 #: Files are often sorted by class, and a page of one class makes a good worker look lazy. The
 #: fractions of its multiples put items in a well-mixed order.
-_SHUFFLE = 2**0.5
+_SHUFFLE, _LEAST_FIRST = 2**0.5, 0.999
 _REASONS = (
     "it has no response yet",
     "another response is worth its price",
@@ -58,10 +58,13 @@ class WorthController(Controller):
         note = "More responses would not be worth their price."
         if not review.goal.error_cost_cents:
             note = "More responses would change almost nothing."
+        met = goals.target_met_so_far(review, review.goal.accuracy)
         return Ruling(
             verdicts=[self._judge(sheet, review, price, page_price) for sheet in review.sheets],
             hold=goals.target_met(review, review.goal.accuracy) or _pilot_share_spent(review),
-            closing_note=note,
+            closing_note=met or note,
+            # While the last first responses are awaited, follow-ups would overshoot the target.
+            least_ask_value=_LEAST_FIRST if met else 0.0,
             least_page_value=page_price,
         )
 
@@ -81,7 +84,9 @@ class WorthController(Controller):
             default=5,
         )
         # Every question gets an answer before the money runs out, even on a page of its own.
-        first = max(1.0, 1.01 * page_price) * (1 - 0.001 * (sheet.items * _SHUFFLE % 1))
+        first = max(1.0, 1.01 * page_price) * (
+            1 - (1 - _LEAST_FIRST) * (sheet.items * _SHUFFLE % 1)
+        )
         values = np.select([blank, sampled], [first, 1.1 * price], values)
         return Verdicts(
             questions=sheet.questions,

@@ -44,6 +44,9 @@ def advise(prospects: Prospects, review: Review, least_price: float) -> str:
         return ""
     best = prospects.at(least_price)[1]
     if best < target:
+        # A model that has seen little of the crowd doubts more than it later will.
+        if review.progress.unanswered and review.progress.overlap < 5 * goals.OVERLAP_NEEDED:
+            return ""
         return (
             f"The target of {target:.1%} looks out of reach at any budget: about {best:.1%} is the "
             "most to expect of this crowd. It would take clearer questions, or better workers."
@@ -54,8 +57,9 @@ def advise(prospects: Prospects, review: Review, least_price: float) -> str:
     if lacking < 1:
         return ""
     lacking = math.ceil(float(f"{lacking:.2g}"))
-    cost = f", or {format_money(round(lacking * review.price_cents))}" * bool(review.price_cents)
+    cost = format_money(round(lacking * review.price_cents))
     return (
         f"The target of {target:.1%} looks out of reach within the limits. It would take about "
-        f"{lacking:,} responses more than they allow{cost}."
+        f"{lacking:,} responses more than they allow"
+        + (f", or {cost} more in the budget." if review.price_cents else ".")
     )

@@ -236,6 +236,7 @@ def _create_tables() -> None:
         sa.Column("closing_note", sa.String(), nullable=False),
         sa.Column("advice", sa.String(), nullable=False),
         sa.Column("going_rate", sa.Float(), nullable=False),
+        sa.Column("least_ask_value", sa.Float(), nullable=False),
         sa.Column("least_page_value", sa.Float(), nullable=False),
         sa.Column("controller_state", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("router_state", sa.JSON(none_as_null=True), nullable=True),
