@@ -199,7 +199,7 @@ def _has_a_place(posting: tables.Posting, abilities: sdk.Abilities) -> bool:
 def _shortlist(
     change: Change, router: sdk.Router, visit: sdk.Visit, visitor: sdk.Visitor, in_hand: set[str]
 ) -> Sequence[Any]:
-    most = max(router.shortlist, visitor.room)
+    most = max(router.shortlist, router.shortlist_pages * visitor.room)
     given = {"worker": visitor.number, **asks.limits_of(change)}
     nominees = router.nominate(visitor, change.stage.router_notes, change.stage.router_state)
     numbers = set(map(int, () if nominees is None else nominees))

@@ -56,8 +56,9 @@ class Assignment(Decision):
 
 
 class Router(Strategy):
-    #: How many asks `assign` chooses among. It always gets enough to fill a page, if there are.
+    #: `assign` chooses among this many asks, or enough for this many pages if that is more.
     shortlist: ClassVar[int] = 200
+    shortlist_pages: ClassVar[int] = 1
 
     def study(self, review: Review, notes: JsonValue) -> JsonValue:
         """Do the slow thinking, in the tick, while no visitor waits. Return the new notes.

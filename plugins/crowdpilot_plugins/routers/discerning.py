@@ -52,7 +52,8 @@ class _Ask:
 
 
 class Discerning(Router):
-    shortlist = 24
+    shortlist = 1
+    shortlist_pages = 3
 
     #: With false, every visitor gets a full page while there is work.
     turn_away: bool = True

@@ -44,7 +44,7 @@ class Plan:
         return totals
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=8)
 def plan_for(weights: tuple[float, ...], fatigue: float, horizon: int) -> Plan:
     """By backward induction. `weights` are the log-odds that a first vote adds, equally likely."""
     belief, prices = expit(LOG_ODDS), PRICES[:, None]
