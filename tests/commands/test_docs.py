@@ -18,6 +18,15 @@ from crowdpilot_adapters.mock.faults import Faults
 from tests.support import cli
 
 ROOT = Path(__file__).parents[2]
+PLUGIN_PAGES = [
+    "catalogue",
+    "controllers",
+    "routers",
+    "mturk",
+    "work-site",
+    "aggregators",
+    "questions",
+]
 
 
 def page(name):
@@ -40,10 +49,7 @@ def test_every_plugin_and_option_is_in_the_catalogue():
     assert (
         unmentioned(
             names,
-            "".join(
-                page(f"docs/{name}.md")
-                for name in ("catalogue", "mturk", "work-site", "aggregators", "questions")
-            ),
+            "".join(page(f"docs/{name}.md") for name in PLUGIN_PAGES),
         )
         == []
     )
