@@ -248,3 +248,15 @@ def test_options_that_differ_by_item_are_asked_and_exported_as_their_text(local)
     )
     assert [row["label"] for row in files.distribution[:3]] == ["Paris", "Lyon", "neither"]
     assert site.campaign.judge(site.campaign.start_spot_check(1).question.key, "Paris").right == 1
+
+
+def test_a_simulated_crowd_with_no_truth_column_still_knows_the_gold(local):
+    rows = [
+        [key, text, truth * (n < 30)] for n, (key, text, truth) in enumerate(item_rows(150)[1:])
+    ]
+    local.items([["id", "text", "gold"], *rows])
+    campaign = local.run(trust={"gold": "gold", "gold_share": 0.3}, market=PERFECT_CROWD)
+    gold = {key: it for key, _, it in rows if it}
+    tested = [row for row in local.export(campaign).responses if row["item"] in gold]
+    assert len(tested) > 30
+    assert all(row["label"] == gold[row["item"]] for row in tested)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from random import Random
 from typing import Annotated, Protocol
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, JsonValue
 
 from crowdpilot import sdk
 from crowdpilot_adapters.mock.widgets import WIDGETS, Attempt, as_submitted
@@ -90,17 +90,35 @@ class Crowd:
         )
 
     def given_truth(self, questions: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
-        """By (item, template), the answers that the truth columns give."""
-        kinds = self._context.templates
-        wanted = [
-            each for each in questions if each[1] in kinds and self.options.truth_column(each[1])
-        ]
+        """By (item, template), what follows from the truth columns, gold, or the controller."""
+        kinds, asked = self._context.templates, list(questions)
+        own = [each for each in asked if each[1] in kinds]
+        gold = self._context.read_gold(own)
+        wanted = [each for each in own if self.options.truth_column(each[1]) or each in gold]
         items = self._context.read_items({item for item, _ in wanted}) if wanted else {}
-        return {
-            (item, template): _as_shown(kinds[template], text, items[item])
-            for item, template in wanted
-            if (text := items[item].get(self.options.truth_column(template), "").strip())
+        truths = self._derived_truth([each for each in asked if each[1] not in kinds])
+        for item, name in wanted:
+            kind, cells = kinds[name], items[item]
+            if text := cells.get(self.options.truth_column(name), "").strip():
+                truths[item, name] = _as_shown(kind, kind.parse_answer(text, cells), cells)
+            elif (item, name) in gold:
+                truths[item, name] = _as_shown(kind, gold[item, name], cells)
+        return truths
+
+    def _derived_truth(self, questions: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
+        """Of a controller's own questions."""
+        if not questions:
+            return {}
+        names = self._context.templates
+        sources = [(item, name) for item in dict(questions) for name in names]
+        known = self.invented_truth(sources) | self.given_truth(sources)
+        derived = {
+            (item, template): self._context.right_response(
+                template, {it: known[item, it] for it in names}
+            )
+            for item, template in questions
         }
+        return {question: it for question, it in derived.items() if it is not None}
 
     def invented_truth(self, questions: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
         kinds = self._context.templates
@@ -181,9 +199,9 @@ class Crowd:
         return Worker(name, skill, activity, rng.lognormvariate(-1.5 if habit else 0, 0.4), habit)
 
 
-def _as_shown(kind: sdk.QuestionKind, truth: str, cells: sdk.Cells) -> str:
+def _as_shown(kind: sdk.QuestionKind, answer: JsonValue, cells: sdk.Cells) -> str:
     """A truth as a worker would give it. An option's words need not be what is stored for it."""
-    answer, options = kind.parse_answer(truth, cells), kind.form(cells).options
+    options = kind.form(cells).options
     text = as_submitted(kind.describe(answer, cells))
     if text in options:
         return text

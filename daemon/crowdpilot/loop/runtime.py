@@ -1,5 +1,6 @@
 """What a process holds while it works on campaigns. All of it can be rebuilt from the store."""
 
+import json
 import threading
 import time
 import zlib
@@ -11,6 +12,7 @@ from typing import cast
 
 import numpy as np
 import sqlalchemy as sa
+from pydantic import JsonValue
 
 from crowdpilot import sdk
 from crowdpilot.campaign.attachments import Attachments
@@ -20,7 +22,7 @@ from crowdpilot.loop.board import Board
 from crowdpilot.store import bulk, keys, tables
 from crowdpilot.store.books import open_books
 from crowdpilot.store.database import Database
-from crowdpilot.store.tables import campaigns, items, revisions
+from crowdpilot.store.tables import campaigns, items, questions, revisions
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change, View, changing, viewing
 
 REVISION = sa.select(revisions).where(
@@ -28,6 +30,12 @@ REVISION = sa.select(revisions).where(
 )
 _CELLS = sa.select(items.c.key, items.c.cells).where(
     items.c.stage_id == THIS_STAGE, bulk.among(items.c.key)
+)
+_GOLD = sa.select(questions.c.key, questions.c.gold).where(
+    questions.c.stage_id == THIS_STAGE,
+    bulk.among(questions.c.key),
+    questions.c.probe,
+    questions.c.gold.is_not(None),
 )
 
 
@@ -109,6 +117,8 @@ class Runtime:
             open_books=lambda: open_books(self.engine.database, self.campaign_id),
             read_items=self._read_items,
             read_link=self._read_link,
+            read_gold=self._read_gold,
+            right_response=lambda *given: self.lineup.controller.right_response(*given),
         )
         return self.lineup.adapter.connect(context)
 
@@ -131,6 +141,11 @@ class Runtime:
     def _read_items(self, keys: Iterable[str]) -> dict[str, sdk.Cells]:
         with self.engine.view(self.campaign_id) as view:
             return dict(view.rows_among(_CELLS, keys))
+
+    def _read_gold(self, asked: Iterable[tuple[str, str]]) -> dict[tuple[str, str], JsonValue]:
+        with self.engine.view(self.campaign_id) as view:
+            named = {keys.question_key(*it): it for it in asked if view.stage.has_probes}
+            return {named[key]: json.loads(gold) for key, gold in view.rows_among(_GOLD, named)}
 
     def _read_link(self) -> str:
         with self.engine.view(self.campaign_id) as view:

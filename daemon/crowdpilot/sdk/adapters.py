@@ -106,6 +106,11 @@ class MarketContext:
     read_items: Callable[[Iterable[str]], Mapping[str, Cells]]
     #: Reads the campaign's link on the work site. It is empty until a site has served it.
     read_link: Callable[[], str] = str
+    #: For a simulated crowd: the gold among some (item, template), and `Controller.right_response`.
+    read_gold: Callable[[Iterable[tuple[str, str]]], Mapping[tuple[str, str], JsonValue]] = (
+        lambda _: {}
+    )
+    right_response: Callable[[str, Mapping[str, str]], str | None] = lambda *_: None
 
 
 class Market(ABC):

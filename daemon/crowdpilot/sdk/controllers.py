@@ -199,5 +199,11 @@ class Controller(Strategy):
         """A workflow's own `[question]` tables by name, asked only through `NewQuestion`."""
         return {}
 
+    def right_response(self, template: str, truths: Mapping[str, str]) -> str | None:
+        """For simulated crowds: the truth of one of its own questions about an item, given the
+        truths of the file's questions, by name. With None, the crowd invents one.
+        """
+        return None
+
     @abstractmethod
     def decide(self, review: Review) -> Ruling: ...
