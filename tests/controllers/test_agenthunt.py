@@ -8,7 +8,7 @@ import pytest
 from benchmarks.catalogue.ways import OTHER_WAY, ballots, record, truth_of
 from crowdpilot import sdk
 from crowdpilot_plugins.controllers.agenthunt.model import WayModel
-from tests.support import evidence_of, finish, step_until
+from tests.support import PERFECT_CROWD, evidence_of, finish, step_until
 
 GRID = np.linspace(0, 1, 11)
 ITEMS = 60
@@ -140,6 +140,24 @@ def test_online_it_learns_which_way_works_and_reports_the_pooled_answer(hunt):
     assert len(pairs) == len(set(pairs))
     reasons = {getattr(step, "reason", "") for it in campaign.explain("40") for step in it.steps}
     assert "another way goes first" in reasons
+
+
+def test_the_mock_crowd_knows_the_truth_whichever_way_it_is_asked(local):
+    way = {**OTHER_WAY, "means": ["no", "yes"]}
+    campaign = local.run(
+        market={**PERFECT_CROWD, "truth": "truth"}, controller={"name": "agenthunt", "ways": [way]}
+    )
+    said = {
+        (it["question"], int(it["item"][1:]) % 2, it["label"])
+        for it in local.export(campaign).responses
+    }
+    first, second = OTHER_WAY["options"]
+    assert said == {
+        ("answer", 0, "yes"),
+        ("answer", 1, "no"),
+        ("other", 0, second),
+        ("other", 1, first),
+    }
 
 
 def test_offline_it_goes_by_the_given_parameters(hunt):

@@ -2,10 +2,10 @@
 
 import hashlib
 import struct
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Annotated, Protocol
+from typing import Annotated
 
 from pydantic import BaseModel, Field, JsonValue
 
@@ -54,21 +54,8 @@ class Worker:
     habit: str | None
 
 
-class Subject(Protocol):
-    """What a crowd needs to know of a campaign."""
-
-    @property
-    def seed(self) -> int: ...
-
-    @property
-    def templates(self) -> Mapping[str, sdk.QuestionKind]: ...
-
-    @property
-    def read_items(self) -> Callable[[Iterable[str]], Mapping[str, sdk.Cells]]: ...
-
-
 class Crowd:
-    def __init__(self, options: CrowdOptions, context: Subject) -> None:
+    def __init__(self, options: CrowdOptions, context: sdk.Subject) -> None:
         self.options = options
         self.seed = context.seed if options.seed is None else options.seed
         self._context = context

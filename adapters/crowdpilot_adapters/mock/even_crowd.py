@@ -19,7 +19,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from crowdpilot import sdk
-from crowdpilot_adapters.mock.crowd import Crowd, CrowdOptions, Share, Subject, Worker
+from crowdpilot_adapters.mock.crowd import Crowd, CrowdOptions, Share, Worker
 from crowdpilot_adapters.simulation.desk import Asked, BriefForm
 
 _EVEN_ITEMS = 2048
@@ -44,7 +44,7 @@ class EvenCrowd(Crowd):
     def __init__(
         self,
         options: CrowdOptions,
-        context: Subject,
+        context: sdk.Subject,
         traits: Mapping[str, Traits],
         first_turn: int = 0,
     ) -> None:

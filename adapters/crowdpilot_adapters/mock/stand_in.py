@@ -1,7 +1,7 @@
 """A simulated market that stands in for another in a forecast, at that one's prices."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from random import Random
 from typing import ClassVar, Self
@@ -17,13 +17,6 @@ from crowdpilot_adapters.simulation.desk import in_brief
 
 #: More items than any forecast simulates.
 _ITEMS_CHECKED = 2000
-
-
-@dataclass(frozen=True)
-class _Subject:
-    seed: int
-    templates: Mapping[str, sdk.QuestionKind]
-    read_items: Callable[[Iterable[str]], Mapping[str, sdk.Cells]]
 
 
 class StandIn(sdk.Adapter):
@@ -107,7 +100,7 @@ class StandIn(sdk.Adapter):
         seed: int,
     ) -> list[str]:
         """What each (item, question name, worker number) would bring, outside any campaign."""
-        subject = _Subject(seed, templates, lambda _: items)
+        subject = sdk.Subject(seed=seed, templates=templates, read_items=lambda _: items)
         crowd = EvenCrowd(self._options, subject, self.traits, first_turn=EvenCrowd.EVEN_TURNS // 2)
         given = crowd.given_truth((item, name) for item, name, _ in asked)
         workers, rng, said = list(crowd.workers.values()), Random(seed), []

@@ -9,6 +9,7 @@ from crowdpilot.sdk.adapters import (
     Prospect,
     SimulatedMarket,
     Site,
+    Subject,
     Venue,
 )
 from crowdpilot.sdk.aggregators import Aggregator, Beliefs, Evidence, Model, Parameters
@@ -158,6 +159,7 @@ __all__ = [
     "Site",
     "Statement",
     "Strategy",
+    "Subject",
     "Submission",
     "TryLater",
     "Venue",

@@ -91,26 +91,32 @@ class Site(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MarketContext:
-    campaign_uuid: str
+class Subject:
+    """What a campaign is about, which is all that a simulated crowd needs to know of it."""
+
     seed: int
+    templates: Mapping[str, QuestionKind]
+    #: Reads items by key, hidden columns included.
+    read_items: Callable[[Iterable[str]], Mapping[str, Cells]]
+    #: The gold among some (item, template), and `Controller.right_response`.
+    read_gold: Callable[[Iterable[tuple[str, str]]], Mapping[tuple[str, str], JsonValue]] = (
+        lambda _: {}
+    )
+    right_response: Callable[[str, Mapping[str, str]], str | None] = lambda *_: None
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarketContext(Subject):
+    campaign_uuid: str
     started_at: float
     venue: Venue
     wall_clock: Callable[[], float]
     #: The key of the `Pay` for a place and worker, for a market that pays by itself in time.
     reward_key: Callable[[str, str], str]
-    templates: Mapping[str, QuestionKind]
     #: Starts a durable transaction that excludes all others on these books. Keep it brief.
     open_books: Callable[[], AbstractContextManager[Books]]
-    #: Reads items by key, hidden columns included.
-    read_items: Callable[[Iterable[str]], Mapping[str, Cells]]
     #: Reads the campaign's link on the work site. It is empty until a site has served it.
     read_link: Callable[[], str] = str
-    #: For a simulated crowd: the gold among some (item, template), and `Controller.right_response`.
-    read_gold: Callable[[Iterable[tuple[str, str]]], Mapping[tuple[str, str], JsonValue]] = (
-        lambda _: {}
-    )
-    right_response: Callable[[str, Mapping[str, str]], str | None] = lambda *_: None
 
 
 class Market(ABC):

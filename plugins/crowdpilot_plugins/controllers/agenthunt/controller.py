@@ -70,6 +70,10 @@ class AgentHunt(WayParameters, AppraisingController):
     def templates(self) -> Mapping[str, Mapping[str, JsonValue]]:
         return {way.name: way.table for way in self.ways}
 
+    def right_response(self, template: str, truths: Mapping[str, str]) -> str | None:
+        (way,), (truth,) = [it for it in self.ways if it.name == template], truths.values()
+        return way.options[way.meanings.index(truth)]
+
     def objection(self, setting: Setting) -> str | None:
         if len(setting.kinds) > 1:
             return "it needs a file with one question; give the other ways under 'ways'"
