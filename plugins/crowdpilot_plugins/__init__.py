@@ -11,6 +11,8 @@ _KINDS = [
     ("text", "text:Text", "Type a short answer."),
     ("transcript", "text:Transcript", "Transcribe or translate."),
     ("forecast", "forecast:Forecast", "Pick an option, and predict what others will pick."),
+    ("ballot", "sides:Ballot", "Pick the best of several things that a workflow sets out."),
+    ("order", "sides:Order", "Put in order several things that a workflow sets out."),
 ]
 _AGGREGATORS = [
     ("auto", "auto.aggregator:Auto", "Blends several models, by the responses alone."),
@@ -79,6 +81,16 @@ _CONTROLLERS = [
     ("opt-kg", "selectors.opt_kg:OptimisticKg", "The optimistic knowledge gradient."),
     ("relabel", "selectors.relabel:Relabel", "Relabels or labels anew, to train a classifier."),
 ]
+_WORKFLOWS = [
+    ("turkit", "improve.turkit:TurKit", "Improves a text, with up to three ballots a round."),
+    ("turkontrol", "improve.turkontrol:TurKontrol", "Plans when to improve, vote or submit."),
+    ("deluge", "taxonomy.deluge:Deluge", "Asks about the labels that would tell most."),
+    ("cascade", "taxonomy.cascade:Cascade", "Builds a taxonomy from workers' suggestions."),
+    ("hybrid-sort", "ranking.hybrid:HybridSort", "Sorts by ratings, then reorders small windows."),
+    ("tournament", "ranking.tournament:Tournament", "Finds the best item by Venetis's heats."),
+    ("next-vote", "ranking.next_vote:NextVote", "Finds the best item by Guo's pair votes."),
+    ("selection", "ranking.selection:Selection", "Sun's tournaments among free answers."),
+]
 _ROUTERS = [
     ("discerning", "discerning:Discerning", "Saves the doubtful questions for able workers."),
     ("most-valuable", "most_valuable:MostValuable", "The most valuable asks, to whoever comes."),
@@ -109,7 +121,9 @@ def register_aggregators() -> list[Entry]:
 @hookimpl
 def register_controllers() -> list[Entry]:
     return [
-        _entry(name, f"controllers.{target}", summary) for name, target, summary in _CONTROLLERS
+        _entry(name, f"{package}.{target}", summary)
+        for package, listed in (("controllers", _CONTROLLERS), ("workflows", _WORKFLOWS))
+        for name, target, summary in listed
     ]
 
 

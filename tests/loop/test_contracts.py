@@ -35,7 +35,7 @@ def test_a_simple_controller_sees_its_options_its_item_and_no_secret(project):
 class Review(sdk.Controller):
     """A workflow: someone other than its voter checks each answer, and each root gets a child."""
 
-    def templates(self):
+    def templates(self, given):
         return {
             "check": {"prompt": "Is it right?", "show": ["text", "claim"], "options": ["ok", "bad"]}
         }

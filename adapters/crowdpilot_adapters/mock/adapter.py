@@ -39,7 +39,8 @@ class Mock(sdk.Adapter, CrowdOptions):
 
     @property
     def columns(self) -> Sequence[str]:
-        return [self.truth] if isinstance(self.truth, str) else list(self.truth.values())
+        truths = [self.truth] if isinstance(self.truth, str) else self.truth.values()
+        return list(filter(None, [*truths, self.comparing.merit]))
 
     def check(self, prospect: sdk.Prospect) -> None:
         check_answerable(self, prospect.templates, prospect.items)

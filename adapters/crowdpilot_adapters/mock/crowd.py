@@ -1,16 +1,19 @@
 """A seeded crowd: who comes when, how long they take, and what they answer."""
 
 import hashlib
+import json
 import struct
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from random import Random
 from typing import Annotated
 
 from pydantic import BaseModel, Field, JsonValue
 
 from crowdpilot import sdk
-from crowdpilot_adapters.mock.widgets import WIDGETS, Attempt, as_submitted
+from crowdpilot_adapters.mock.comparing import Comparing
+from crowdpilot_adapters.mock.widgets import WIDGETS, Attempt, as_submitted, is_short
+from crowdpilot_adapters.mock.writing import Writing
 from crowdpilot_adapters.simulation.desk import Asked, BriefForm, in_brief
 
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -39,6 +42,8 @@ class CrowdOptions(BaseModel):
     #: The mean chance that an idle worker comes in a given five minutes.
     activity: Annotated[float, Field(gt=0, le=1)] = 0.3
     seconds_per_question: float = Field(default=8, gt=0)
+    writing: Writing = Writing()
+    comparing: Comparing = Comparing()
 
     def truth_column(self, template: str) -> str:
         return self.truth if isinstance(self.truth, str) else self.truth.get(template, "")
@@ -76,14 +81,22 @@ class Crowd:
             questions * self.options.seconds_per_question * worker.pace * rng.lognormvariate(0, 0.3)
         )
 
+    def truths(self, asked: Sequence[Asked]) -> dict[str, str]:
+        """By question key, those that are not simply invented."""
+        kinds = self._context.templates
+        given = self.given_truth(each[1:3] for each in asked)
+        truths = {key: given[item, name] for key, item, name, _ in asked if (item, name) in given}
+        sides = {key: it.sides for key, _, _, it in asked if isinstance(it, sdk.Form) and it.sides}
+        truths |= self._derived_truths([each for each in asked if each[2] not in kinds])
+        return truths | self._merits({key: it for key, it in sides.items() if it[0].item})
+
     def given_truth(self, questions: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
-        """By (item, template), what follows from the truth columns, gold, or the controller."""
-        kinds, asked = self._context.templates, list(questions)
-        own = [each for each in asked if each[1] in kinds]
+        """By (item, template) of the file's questions, what the truth columns or gold say."""
+        kinds, truths = self._context.templates, {}
+        own = [each for each in questions if each[1] in kinds]
         gold = self._context.read_gold(own)
         wanted = [each for each in own if self.options.truth_column(each[1]) or each in gold]
         items = self._context.read_items({item for item, _ in wanted}) if wanted else {}
-        truths = self._derived_truth([each for each in asked if each[1] not in kinds])
         for item, name in wanted:
             kind, cells = kinds[name], items[item]
             if text := cells.get(self.options.truth_column(name), "").strip():
@@ -92,20 +105,34 @@ class Crowd:
                 truths[item, name] = _as_shown(kind, gold[item, name], cells)
         return truths
 
-    def _derived_truth(self, questions: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
-        """Of a controller's own questions."""
-        if not questions:
+    def _derived_truths(self, asked: Sequence[Asked]) -> dict[str, str]:
+        """Of a controller's own questions. Texts are revised and judged by the item's truth."""
+        if not asked:
             return {}
-        names = self._context.templates
-        sources = [(item, name) for item in dict(questions) for name in names]
-        known = self.invented_truth(sources) | self.given_truth(sources)
-        derived = {
-            (item, template): self._context.right_response(
-                template, {it: known[item, it] for it in names}
-            )
-            for item, template in questions
+        names, cells = self._context.templates, self._context.read_questions(it[0] for it in asked)
+        sources = [(item, name) for item in {it[1] for it in asked} for name in names]
+        known, truths = self.invented_truth(sources) | self.given_truth(sources), {}
+        for key, item, template, form in asked:
+            own = {name: known[item, name] for name in names}
+            truth = self._context.right_response(template, cells.get(key, {}), own)
+            if truth is None and isinstance(form, sdk.Form) and (form.sides or form.start):
+                truth = next(iter(own.values()))
+            if truth is not None:
+                truths[key] = truth
+        return truths
+
+    def _merits(self, sides: Mapping[str, Sequence[sdk.Side]]) -> dict[str, str]:
+        if not sides:
+            return {}
+        items = self._context.read_items({it.item for each in sides.values() for it in each})
+        merits = {
+            item: self.options.comparing.merit_of(cells, Random(f"{self.seed} {item}").random())
+            for item, cells in items.items()
         }
-        return {question: it for question, it in derived.items() if it is not None}
+        return {
+            key: json.dumps({it.option: merits[it.item] for it in each})
+            for key, each in sides.items()
+        }
 
     def invented_truth(self, questions: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
         kinds = self._context.templates
@@ -139,13 +166,13 @@ class Crowd:
         self,
         worker: Worker,
         page: Sequence[Asked],
-        given: Mapping[tuple[str, str], str],
+        given: Mapping[str, str],
         rng: Random,
     ) -> dict[str, str | None]:
         answers: dict[str, str | None] = {}
         for key, item, template, form in page:
             invented, difficulty = self._hidden(item, template, form)
-            truth = given.get((item, template), invented)
+            truth = given.get(key, invented)
             if worker.habit != "repeats" and rng.random() < self.options.skips:
                 answers[key] = None
             elif isinstance(form, sdk.Form):
@@ -174,9 +201,19 @@ class Crowd:
         widget, own = WIDGETS[form.widget](form), Random(f"{self.seed} {worker.name}")
         if worker.habit:
             return widget.guess(own if worker.habit == "repeats" else rng)
-        skill = 0 if rng.random() < difficulty else worker.skill
-        shared = Random(f"{self.seed} {key}")
-        return widget.attempt(Attempt(truth, skill, difficulty, own.gauss(0, 1), rng, shared))
+        is_stumped, shared = rng.random() < difficulty, Random(f"{self.seed} {key}")
+        attempt = Attempt(truth, worker.skill, difficulty, own.gauss(0, 1), rng, shared)
+        comparing, writing = self.options.comparing, self.options.writing
+        if form.sides and form.sides[0].item:
+            return comparing.rank(form, attempt)
+        if form.sides:
+            return (comparing.recognise if is_short(truth) else writing.judge)(form, attempt)
+        attempt = replace(attempt, skill=0) if is_stumped else attempt
+        return (
+            writing.write(form, attempt)
+            if form.widget == "paragraph" or form.start
+            else widget.attempt(attempt)
+        )
 
     def _invent(self, name: str, rng: Random) -> Worker:
         mean, weight = self.options.skill, SKILL_CONCENTRATION

@@ -64,7 +64,7 @@ class EvenCrowd(Crowd):
         self,
         worker: Worker,
         page: Sequence[Asked],
-        given: Mapping[tuple[str, str], str],
+        given: Mapping[str, str],
         rng: Random,
     ) -> dict[str, str | None]:
         answers: dict[str, str | None] = {}
@@ -81,7 +81,7 @@ class EvenCrowd(Crowd):
                 continue
             invented, difficulty = self._hidden(item, template, form)
             truth, guessing = (
-                given.get((item, template), invented),
+                given.get(key, invented),
                 1 if worker.habit else difficulty,
             )
             right = guessing / len(form) + (1 - guessing) * skill

@@ -64,7 +64,7 @@ class MockMarket(BookedMarket):
             for worker, turn in turns.items()
             if turn.ends_at is None
         }
-        given = self.crowd.given_truth(asked[1:3] for page in pages.values() for asked in page)
+        given = self.crowd.truths([asked for page in pages.values() for asked in page])
         for worker, page in pages.items():
             self._work_on(turns[worker], page, given)
         with self.desk() as desk:
@@ -138,9 +138,7 @@ class MockMarket(BookedMarket):
             return []
         return as_asked(page.questions)
 
-    def _work_on(
-        self, turn: Turn, page: Sequence[Asked], given: Mapping[tuple[str, str], str]
-    ) -> None:
+    def _work_on(self, turn: Turn, page: Sequence[Asked], given: Mapping[str, str]) -> None:
         options, worker = self.crowd.options, self.crowd.workers[turn.worker]
         rng = Random(f"{self.crowd.seed} {turn.place} {turn.worker}")
         seconds = self.crowd.seconds_for(worker, len(page), rng)

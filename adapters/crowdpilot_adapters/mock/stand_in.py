@@ -102,7 +102,8 @@ class StandIn(sdk.Adapter):
         """What each (item, question name, worker number) would bring, outside any campaign."""
         subject = sdk.Subject(seed=seed, templates=templates, read_items=lambda _: items)
         crowd = EvenCrowd(self._options, subject, self.traits, first_turn=EvenCrowd.EVEN_TURNS // 2)
-        given = crowd.given_truth((item, name) for item, name, _ in asked)
+        known = crowd.given_truth((item, name) for item, name, _ in asked)
+        given = {f"{item} {name}": truth for (item, name), truth in known.items()}
         workers, rng, said = list(crowd.workers.values()), Random(seed), []
         for item, name, number in asked:
             key = f"{item} {name}"

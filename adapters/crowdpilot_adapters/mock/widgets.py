@@ -93,16 +93,26 @@ class Text(Widget):
         return self._write(rng.choices(_WORDS, k=count))
 
     def attempt(self, it: Attempt) -> str:
-        words = it.truth.split()
-        if len(words) > _MOST_WORDS_IN_NAME:
+        truth = it.rng.choice(right_answers(it.truth)) if sdk.SEPARATOR in it.truth else it.truth
+        words = truth.split()
+        if not is_short(truth):
             return self._write([each for word in words for each in _hear(word, it)] or words[:1])
         if it.rng.random() < it.skill:
-            return it.truth
+            return truth
         rng = it.shared if it.rng.random() < 0.4 else it.rng
         return self._write(rng.choices(_WORDS, k=len(words)))
 
     def _write(self, words: list[str]) -> str:
         return " ".join(words)[: int(self.form.high) if self.form.high else None].strip()
+
+
+def right_answers(truth: str) -> list[str]:
+    """A text's truth may list several."""
+    return truth.split(sdk.SEPARATOR)
+
+
+def is_short(truth: str) -> bool:
+    return all(len(each.split()) <= _MOST_WORDS_IN_NAME for each in right_answers(truth))
 
 
 def _hear(word: str, it: Attempt) -> list[str]:
@@ -140,12 +150,26 @@ class Forecast(Widget):
         return sdk.SEPARATOR.join([own, *(str(end - start) for start, end in pairwise(cuts))])
 
 
+class Sides(Widget):
+    """Only guesses. Honest work depends on what the sides are."""
+
+    def invent(self, rng: Random) -> str:
+        # One who always draws the same picks by position, and so shows if sides are not shuffled.
+        shuffled = rng.sample(self.form.options, len(self.form.options))
+        return sdk.SEPARATOR.join(shuffled if self.form.widget == "order" else shuffled[:1])
+
+    def attempt(self, it: Attempt) -> str:
+        return self.guess(it.rng)
+
+
 WIDGETS: dict[str, type[Widget]] = {
     "checkboxes": Checkboxes,
     "number": Number,
     "line": Text,
     "paragraph": Text,
     "forecast": Forecast,
+    "ballot": Sides,
+    "order": Sides,
 }
 
 

@@ -10,13 +10,13 @@ from typing import Literal
 from pydantic import JsonValue
 
 from crowdpilot.control import adding, curating, links, spot_checks, steering
+from crowdpilot.findings.answers import Results
+from crowdpilot.loop.results import read_results, read_skills
 from crowdpilot.loop.runtime import Engine, Runtime
 from crowdpilot.loop.tick import tick
 from crowdpilot.reports import export, review
 from crowdpilot.reports.audit import Audit, audit
 from crowdpilot.reports.explain import Story, explain
-from crowdpilot.reports.findings import Results
-from crowdpilot.reports.results import read_results, read_skills
 from crowdpilot.reports.status import Status, read_status
 from crowdpilot.reports.summary import Summary, summarise
 from crowdpilot.reports.workers import Worker, read_workers

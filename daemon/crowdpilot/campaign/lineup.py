@@ -11,6 +11,7 @@ from pydantic import JsonValue
 
 from crowdpilot import host, sdk
 from crowdpilot.campaign import media
+from crowdpilot.campaign.pay import PayGroup
 from crowdpilot.campaign.site import WIDGETS
 from crowdpilot.campaign.spec import PluginChoice, QuestionSpec, Spec
 from crowdpilot.campaign.trust import Mutation
@@ -20,6 +21,8 @@ DEFAULT_CONTROLLER = "adaptive"
 #: Stopping once votes agree would bias the shares, and a split is no reason to ask more.
 SUBJECTIVE_CONTROLLER: dict[str, Any] = {"name": "fixed", "votes": 5}
 DEFAULT_ROUTER = "discerning"
+#: A workflow's values only order its asks, so they are no ground for turning anyone away.
+WORKFLOW_ROUTER = "most-valuable"
 DEFAULT_POLICY = "waves"
 
 
@@ -30,6 +33,7 @@ class Template:
     #: Where the file or a workflow declares it, for messages.
     place: str
     aggregator: PluginChoice | None
+    terms: Mapping[str, float]
 
 
 class Lineup:
@@ -46,24 +50,20 @@ class Lineup:
 
     def check(self) -> None:
         """Build every plugin now, so that a wrong name or option fails before any spending."""
-        _ = (
-            self.templates,
-            self.aggregators,
-            self.controller,
-            self.router,
-            self.policy,
-            self.mutation,
-        )
+        # First, as a controller may build its own questions from those that it accepts.
+        self._check_strategies()
+        _ = self.policy, self.mutation
         for name, template in self.templates.items():
             if objection := self.aggregators[name].objection(template.kind):
                 raise sdk.InputError(
                     f"{template.place}: its aggregator does not suit it: {objection}."
                 )
-        self._check_strategies()
-        if self.abilities.walk_in and self.offer.reward_cents:
-            raise sdk.InputError(
-                f"{self.source}, [market]: this market cannot pay its workers. Remove 'reward'."
-            )
+            if template.kind.needs_workflow and not self.workflow:
+                raise sdk.InputError(
+                    f"{template.place}: a workflow must choose what to compare. "
+                    'Name one under [controller], such as "tournament".'
+                )
+        self._check_pay()
         is_open_ended = self.abilities.walk_in and not self.spec.limits.responses_per_worker
         if is_open_ended and self.adapter.send_off(""):
             raise sdk.InputError(
@@ -76,13 +76,35 @@ class Lineup:
                 "Remove that table, or set the market to use the work site."
             )
 
+    def _check_pay(self) -> None:
+        if self.is_paid and self.abilities.walk_in:
+            raise sdk.InputError(
+                f"{self.source}: this market cannot pay its workers. Remove 'reward'."
+            )
+        if self.is_paid and self.spec.limits.budget is None:
+            raise sdk.InputError(
+                f'{self.source}: a paid market needs a budget; add budget = "10.00" under [limits].'
+            )
+        for template in self.templates.values():
+            # Caps keep a worker out once they lack room for one of the market's pages.
+            if template.terms.get("page_size", 1) > self.spec.market.page_size:
+                raise sdk.InputError(
+                    f"{template.place}: its page is longer than the market's. "
+                    "Raise 'page_size' under [market] too."
+                )
+            if self.is_paid and not template.terms.get("reward_cents", self.offer.reward_cents):
+                raise sdk.InputError(
+                    f"{template.place}: it would be unpaid among paid work. "
+                    "Give it a 'reward', or give [market] one."
+                )
+
     def _check_strategies(self) -> None:
         spec = self.spec
         setting = sdk.Setting(
             kinds=self.kinds,
             hosted=self.abilities.hosted,
             goal=sdk.Goal(spec.goal.accuracy, spec.goal.error_cost),
-            limited=spec.market.reward > 0 or spec.limits.responses is not None,
+            limited=self._pays(self.file_templates) or spec.limits.responses is not None,
         )
         for table, strategy in ("controller", self.controller), ("router", self.router):
             if objection := strategy.objection(setting):
@@ -109,7 +131,7 @@ class Lineup:
             sdk.Prospect(
                 items=items,
                 templates=self.kinds,
-                offer=self.offer,
+                offer=self.first_offer,
                 instructions=self.spec.instructions,
             )
         )
@@ -131,13 +153,16 @@ class Lineup:
     @cached_property
     def templates(self) -> dict[str, Template]:
         templates = dict(self.file_templates)
-        for name, table in self.controller.templates().items():
+        tables = self.document.get("questions") or [self.document["question"]]
+        given = dict(zip(templates, tables, strict=True))
+        for name, table in self.controller.templates(given).items():
             section = f"the controller's question {name!r}"
             if name in templates:
                 raise sdk.InputError(
                     f"{self.source}: {section} has the name of one of yours. Rename yours."
                 )
-            templates[name] = self._template(host.validate(QuestionSpec, table, section), section)
+            question = host.validate(QuestionSpec, table, f"{self.source}, {section}")
+            templates[name] = self._template(question, section)
         return templates
 
     def template(self, name: str) -> Template:
@@ -151,7 +176,9 @@ class Lineup:
     @property
     def shown(self) -> list[str]:
         """The columns that any of the file's questions shows."""
-        return list(dict.fromkeys(column for kind in self.kinds.values() for column in kind.show))
+        return list(
+            dict.fromkeys(column for kind in self.kinds.values() for column in kind.columns)
+        )
 
     @property
     def media(self) -> dict[str, sdk.Medium]:
@@ -220,10 +247,15 @@ class Lineup:
             choice = PluginChoice.model_validate(SUBJECTIVE_CONTROLLER | choice.options)
         return self._choose(host.CONTROLLER, choice, DEFAULT_CONTROLLER)
 
+    @property
+    def workflow(self) -> sdk.Workflow | None:
+        return self.controller if isinstance(self.controller, sdk.Workflow) else None
+
     @cached_property
     def router(self) -> sdk.Router:
         own = self.controller.router()
-        return own or self._choose(host.ROUTER, self.spec.router, DEFAULT_ROUTER)
+        default = WORKFLOW_ROUTER if self.workflow else DEFAULT_ROUTER
+        return own or self._choose(host.ROUTER, self.spec.router, default)
 
     @cached_property
     def policy(self) -> sdk.Policy:
@@ -252,6 +284,37 @@ class Lineup:
         work_seconds = market.time_allowed or self.abilities.work_seconds
         return sdk.Offer(market.reward, page_size, market.lifetime, work_seconds)
 
+    @property
+    def first_offer(self) -> sdk.Offer:
+        """The terms of the file's first question."""
+        return self.pay_group(next(iter(self.file_templates))).offer(self.offer)
+
+    @cached_property
+    def pay_groups(self) -> dict[str, PayGroup]:
+        members: dict[str, list[str]] = {}
+        for name, template in self.templates.items():
+            is_apart = template.terms or (self.workflow and name not in self.file_templates)
+            members.setdefault(name if is_apart else "", []).append(name)
+        return {
+            group: PayGroup(group, tuple(names), self.templates[names[0]].terms)
+            for group, names in members.items()
+        }
+
+    def pay_group(self, template: str) -> PayGroup:
+        return self.pay_groups.get(template) or self.pay_groups[""]
+
+    def only(self, group: PayGroup) -> tuple[str, ...] | None:
+        """The group's templates, unless there are no others to leave out."""
+        return group.templates if len(self.pay_groups) > 1 else None
+
+    @cached_property
+    def is_paid(self) -> bool:
+        return self._pays(self.file_templates) or self._pays(self.templates)
+
+    def _pays(self, templates: Mapping[str, Template]) -> bool:
+        rewards = (it.terms.get("reward_cents") for it in templates.values())
+        return bool(self.spec.market.reward or any(rewards))
+
     def _template(self, question: QuestionSpec, section: str) -> Template:
         place = f"{self.source}, {section}"
         kind = self._plugins.build(
@@ -262,7 +325,7 @@ class Lineup:
             self.folder,
             QuestionSpec.model_fields,
         )
-        return Template(question.kind, kind, place, question.aggregator)
+        return Template(question.kind, kind, place, question.aggregator, question.terms)
 
     def _choose(self, kind: host.Kind[host.P], choice: PluginChoice, default: str) -> host.P:
         place = f"{self.source}, [{kind.name}]"

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from crowdpilot import sdk
 
 #: The forms that the site can draw.
-WIDGETS = ("choice", "checkboxes", "number", "line", "paragraph", "forecast")
+WIDGETS = ("choice", "checkboxes", "number", "line", "paragraph", "forecast", "ballot", "order")
 
 
 class _Table(BaseModel):

@@ -76,6 +76,20 @@ class QuestionSpec(_OpenSection):
     kind: str = "choice"
     name: Annotated[str, Field(min_length=1, max_length=500)] | None = None
     aggregator: PluginChoice | None = None
+    #: With any of these it gets pages of its own. The rest are as under `[market]`.
+    reward: sdk.Money | None = None
+    page_size: Count | None = None
+    time_allowed: sdk.Duration | None = None
+
+    @property
+    def terms(self) -> dict[str, float]:
+        """As the fields of an offer."""
+        stated = {
+            "reward_cents": self.reward,
+            "page_size": self.page_size,
+            "work_seconds": self.time_allowed,
+        }
+        return {name: it for name, it in stated.items() if it is not None}
 
 
 class MarketSpec(_OpenSection):
@@ -149,8 +163,6 @@ class Spec(_Section):
             raise ValueError("give one [question] table, or several [[questions]], but not both")
         if len(self.named_questions) < len(self.questions):
             raise ValueError("two [[questions]] have the same name; rename one")
-        if self.market.reward and self.limits.budget is None:
-            raise ValueError('a paid market needs a budget; add budget = "10.00" under [limits]')
         return self
 
     @property

@@ -166,11 +166,14 @@ def show_summary(summary: Summary, out: Path) -> None:
     }
     for name, counts in summary.answers.items():
         commonest = ", ".join(f"{answer} {count:,}" for answer, count in list(counts.items())[:8])
-        facts["Answers" if len(summary.answers) == 1 else f"Answers to {name}"] = commonest
+        facts["Answers" if len(summary.answers) == 1 else f"Answers to {name}"] = (
+            summary.headlines.get(name, commonest)
+        )
     facts |= {
         "Responses": f"{status.responses:,}, or {per_answer:.2f} an answer",
         "Not counted": ", ".join(f"{count:,} ({why})" for why, count in summary.uncounted.items()),
-        "Expected accuracy": percent(summary.expected_accuracy)
+        "Expected accuracy": (summary.expected_accuracy or not summary.headlines)
+        and percent(summary.expected_accuracy)
         + (f", short of the target of {percent(target)}" if missed else ""),
         **summary.crowd_facts,
         "True accuracy": summary.true_accuracy is not None and percent(summary.true_accuracy),
@@ -236,6 +239,8 @@ def show_stories(stories: Sequence[Story]) -> None:
     for story in stories:
         say(f"{story.item}: {story.prompt}", "bold")
         _show_facts(story.shown)
+        for line in story.narrative:
+            say(f"  {line}")
         for step in story.steps:
             say(f"  {_describe(step)}", "dim" if hasattr(step, "asks") else "")
         say(f"  {story.outcome}\n" if story.outcome else "")
@@ -270,7 +275,7 @@ def show_audit(audit: Audit) -> None:
 
 def show_check(check: Check) -> None:
     lineup, items = check.draft.lineup, check.draft.items
-    spec, offer, budget = lineup.spec, lineup.offer, lineup.spec.limits.budget
+    spec, offer, budget = lineup.spec, lineup.first_offer, lineup.spec.limits.budget
     say(f"{spec.name} is ready to run.", "bold")
     cents, questions = lineup.adapter.quote_place(offer, 1), len(items) * len(lineup.kinds)
     affordable = (budget or 0) // cents * offer.page_size if cents else 0
@@ -283,6 +288,7 @@ def show_check(check: Check) -> None:
             "A page": cents and f"{offer.page_size} questions for {money(cents)}, fees included",
             "The budget buys": cents
             and check.changes is None
+            and len(lineup.pay_groups) == 1
             and f"{affordable:,} responses, or {affordable / questions:.2f} a question",
         }
     )
@@ -290,8 +296,8 @@ def show_check(check: Check) -> None:
     for kind in lineup.kinds.values():
         form = kind.form(first)
         say(f"\n{form.prompt}", "bold")
-        _show_facts({column: first[column] for column in kind.show})
-        _show_facts({"Options": " | ".join(form.options)})
+        _show_facts({column: first[column] for column in kind.columns})
+        _show_facts({"Options": "" if form.sides else " | ".join(form.options)})
     if check.changes is not None:
         say("\nA campaign of this name is stored, and `run` would resume it.")
         show_changes(check.changes)

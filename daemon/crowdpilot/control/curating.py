@@ -12,8 +12,9 @@ from crowdpilot.control.steering import note_edit, reopen_under_limits, steer
 from crowdpilot.loop import crowd, postings
 from crowdpilot.loop.board import encode_value
 from crowdpilot.loop.runtime import REVISION, Engine, Runtime
+from crowdpilot.loop.sheets import cells_of
 from crowdpilot.loop.site import HELD_BY_WORKER
-from crowdpilot.loop.tally import ITS_ITEM, Flag, cells_of
+from crowdpilot.loop.tally import ITS_ITEM, Flag
 from crowdpilot.store import bulk, keys
 from crowdpilot.store.tables import (
     OBJECTED_TO,

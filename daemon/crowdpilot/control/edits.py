@@ -9,7 +9,8 @@ import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
-from crowdpilot.loop.tally import ITS_ITEM, cells_of
+from crowdpilot.loop.sheets import cells_of
+from crowdpilot.loop.tally import ITS_ITEM
 from crowdpilot.store.tables import HAS_GOLD, items, questions, responses
 from crowdpilot.store.view import THIS_STAGE, View
 

@@ -133,8 +133,8 @@ def close_blank_questions(change: Change, lineup: Lineup, rows: Mapping[str, sdk
     blank = (
         keys.question_key(key, name)
         for name, kind in lineup.kinds.items()
-        for key, cells in (rows.items() if kind.show else ())
-        if not any(cells.get(column, "").strip() for column in kind.show)
+        for key, cells in (rows.items() if kind.columns else ())
+        if not any(cells.get(column, "").strip() for column in kind.columns)
     )
     close = questions.update().where(
         questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.key)

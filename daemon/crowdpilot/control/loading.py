@@ -65,7 +65,7 @@ def refuse_futile(draft: Draft, now: float) -> None:
     _, deadline = limits.columns(since=now)["deadline"]
     if deadline is not None and deadline <= now:
         raise sdk.InputError(f"{lineup.source}: the deadline has passed. Choose a later one.")
-    cents = lineup.adapter.quote_place(lineup.offer, 1)
+    cents = lineup.adapter.quote_place(lineup.first_offer, 1)
     if cents > (limits.budget or 0) and not draft.earlier_responses:
         raise sdk.InputError(
             f"{lineup.source}: one page costs {sdk.format_money(cents)} with its fee, which is "
@@ -115,7 +115,9 @@ def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
             f"environment now lead to {venue.address}. Set them back, or choose a new name."
         )
     shown_before = {
-        column for each in old.spec.named_questions.values() for column in each.options["show"]
+        column
+        for each in old.spec.named_questions.values()
+        for column in [*each.options.get("show", ()), *each.options.get("compare", ())]
     }
     reattached = [
         f"The {name} has changed."

@@ -12,8 +12,8 @@ from crowdpilot import sdk
 from crowdpilot.control.curating import make_gold
 from crowdpilot.control.steering import steer
 from crowdpilot.loop import asks
+from crowdpilot.loop.results import read_answers
 from crowdpilot.loop.runtime import Engine, Runtime
-from crowdpilot.reports.results import read_answers
 from crowdpilot.store import bulk
 from crowdpilot.store.tables import questions, spot_checks
 from crowdpilot.store.view import THIS_STAGE, View
@@ -59,7 +59,7 @@ def start(engine: Engine, campaign_id: int, size: int) -> None:
         drawn = SystemRandom().sample(list(confidence), min(size, len(confidence)))
         asked = {row.number: row for row in view.rows_among(_KEYS, drawn)}
     if not drawn:
-        raise sdk.InputError("There are no answers to check yet.")
+        raise sdk.InputError("There are no answers with a confidence to check yet.")
     with steer(engine, campaign_id) as change:
         latest = change.execute(_LATEST).first()
         row = {

@@ -111,7 +111,7 @@ def apply_limits(engine: Engine, change: Change, values: Mapping[str, float | No
             "Choose at least that, or pause first to free what open work has reserved."
         )
     if values.get("budget_cents", campaign.budget_cents) is None and (
-        committed or runtime.lineup.spec.market.reward
+        committed or runtime.lineup.is_paid
     ):
         raise sdk.InputError("A paid campaign must keep a budget. Give one under [limits].")
     if values:

@@ -17,7 +17,7 @@ from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.campaign.spec import Limits, read_document
 from crowdpilot.control.loading import refuse_futile
 from crowdpilot.forecasting.pilot import Pilot, read_stored
-from crowdpilot.loop.decide import DEFAULT_ACCURACY
+from crowdpilot.loop.reviews import DEFAULT_ACCURACY
 
 _SIMULATOR = "mock"
 STAND_IN = "stand-in"
@@ -133,6 +133,11 @@ def read_plan(workspace: Workspace, file: Path, plugins: Sequence[object]) -> Pl
     installed = host.Host(plugins)
     lineup = Lineup(installed, document, folder, str(file))
     lineup.check()
+    if lineup.workflow or set(lineup.pay_groups) != {""}:
+        raise sdk.InputError(
+            f"{file}: a forecast covers plain questions at the market's own pay. "
+            'To try this campaign, run it with adapter = "mock".'
+        )
     simulator: Any = installed.find(host.ADAPTER, _SIMULATOR, "forecast")
     stand_in = simulator.stand_in_for(lineup.adapter, lineup.offer.page_size)
     plugins = [*plugins, _Offering(stand_in)]

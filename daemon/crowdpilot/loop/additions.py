@@ -48,6 +48,8 @@ def add_questions(change: Change, new: Sequence[tuple[sdk.NewQuestion, str]]) ->
             "template": question.template,
             "label": question.key,
             "cells": dict(question.cells) or None,
+            "wanted": int(question.asks),
+            "value": float(question.value),
         }
         for number, (question, item_key) in enumerate(new, first)
     )
@@ -55,8 +57,10 @@ def add_questions(change: Change, new: Sequence[tuple[sdk.NewQuestion, str]]) ->
     change.set_stage(questions=first + len(new))
 
 
-def spawn(change: Change, ruling: sdk.Ruling, templates: Iterable[str]) -> None:
-    """Add a ruling's items and questions, except those that exist."""
+def spawn(
+    change: Change, ruling: sdk.Ruling, templates: Iterable[str]
+) -> dict[int, sdk.NewQuestion]:
+    """Add a ruling's items and questions, unless they exist. Return the questions by number."""
     if ruling.new_items:
         children = {child.key: child for child in ruling.new_items}
         for known in known_items(change, list(children)):
@@ -66,15 +70,16 @@ def spawn(change: Change, ruling: sdk.Ruling, templates: Iterable[str]) -> None:
             for key, child in children.items()
         ]
         add_items(change, rows, templates)
-    if ruling.new_questions:
-        item_keys = dict(change.rows_among(_ITEM_KEYS, {new.item for new in ruling.new_questions}))
-        fresh = {
-            keys.question_key(item_keys[new.item], new.template, new.key): (
-                new,
-                item_keys[new.item],
-            )
-            for new in ruling.new_questions
-        }
-        for (known,) in change.rows_among(_KNOWN_QUESTIONS, list(fresh)):
-            del fresh[known]
-        add_questions(change, list(fresh.values()))
+    item_keys = dict(change.rows_among(_ITEM_KEYS, {new.item for new in ruling.new_questions}))
+    fresh = {
+        keys.question_key(item_keys[new.item], new.template, new.key): (
+            new,
+            item_keys[new.item],
+        )
+        for new in ruling.new_questions
+    }
+    for (known,) in change.rows_among(_KNOWN_QUESTIONS, list(fresh)):
+        del fresh[known]
+    first = change.stage.questions
+    add_questions(change, list(fresh.values()))
+    return {number: new for number, (new, _) in enumerate(fresh.values(), first)}

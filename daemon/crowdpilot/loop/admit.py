@@ -54,13 +54,16 @@ class Hold:
     place: str | None = None
 
 
-def admit_postings(change: Change, posts: Sequence[tuple[sdk.Post, int]]) -> None:
+def admit_postings(
+    change: Change, posts: Sequence[tuple[sdk.Post, int]], pay_group: str = ""
+) -> None:
     """Reserve each posting's places at the given cost apiece, and store the intent to post it."""
     _reserve(change, {post.key: post.places * cents for post, cents in posts})
     rows = (
         {
             "key": post.key,
             "offer": asdict(post.offer),
+            "pay_group": pay_group,
             "places": post.places,
             "selective": bool(post.barred),
             "place_cents": cents,
@@ -158,12 +161,16 @@ def room_under_total_cap(campaign: tables.Campaign) -> int:
     return max(campaign.response_cap - campaign.counted + campaign.imported - campaign.pending, 0)
 
 
+def spendable_cents(campaign: tables.Campaign) -> int:
+    return max(ledger.free_cents(campaign), 0)
+
+
 def affordable_places(free_cents: int, place_cents: int) -> int:
     return max(free_cents, 0) // place_cents if place_cents else UNLIMITED
 
 
 def responses_left(campaign: tables.Campaign, offer: sdk.Offer, place_cents: int) -> int | None:
-    places = affordable_places(ledger.free_cents(campaign), place_cents)
+    places = affordable_places(spendable_cents(campaign), place_cents)
     left = min(places * offer.page_size, room_under_total_cap(campaign))
     return left if left < UNLIMITED else None
 

@@ -1,7 +1,9 @@
 """Open asks: finding the most valuable, showing them to the router, and making pages of them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,16 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.loop import admit
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
-from crowdpilot.loop.tally import ITS_ITEM, cells_of
+from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing, cells_of
+from crowdpilot.loop.tally import ITS_ITEM
 from crowdpilot.store import bulk
 from crowdpilot.store.tables import ASK_IS_OPEN, State, bars, items, questions, responses
 from crowdpilot.store.view import THIS_STAGE, Change, View
 
 ASKS = sa.select(
-    *questions.c["number", "key", "item", "value", "wanted", "counted", "pending", "misses"]
+    *questions.c[
+        "number", "key", "item", "template", "value", "wanted", "counted", "pending", "misses"
+    ]
 ).where(
     questions.c.stage_id == THIS_STAGE,
     ASK_IS_OPEN,
@@ -27,6 +31,7 @@ ASKS = sa.select(
     questions.c.value >= sa.bindparam("least"),
 )
 BEST_ASKS = ASKS.order_by(questions.c.value.desc(), questions.c.number).limit(sa.bindparam("most"))
+_OF_TEMPLATES = questions.c.template.in_(sa.bindparam("templates", expanding=True))
 
 NEW_TO_WORKER = [
     ~sa.exists().where(
@@ -52,6 +57,19 @@ def limits_of(view: View) -> dict[str, float]:
         "pilot_below": campaign.pilot_below or UNLIMITED,
         "least": view.stage.least_ask_value or -UNLIMITED,
     }
+
+
+def best(
+    view: View,
+    query: sa.Select[*tuple[Any, ...]],
+    most: int,
+    templates: Sequence[str] | None = None,
+    **parameters: object,
+) -> list[Any]:
+    """Run some form of `BEST_ASKS`, on these templates or on all."""
+    if templates is not None:
+        query, parameters["templates"] = query.where(_OF_TEMPLATES), templates
+    return view.rows(query, most=most, **limits_of(view), **parameters)
 
 
 def standing_objection(change: Change) -> str | None:
@@ -131,10 +149,24 @@ def read_cells(view: View, question_key: str) -> sdk.Cells:
 
 
 def build_pages(
-    view: View, runtime: Runtime, keys_by_page: dict[str, list[str]]
+    view: View, runtime: Runtime, keys_by_page: dict[str, list[str]], turns: Mapping[str, object]
 ) -> dict[str, sdk.Page]:
+    """`turns` tells each page from the others that hold its questions, to shuffle their sides."""
     built = build_questions(view, runtime, {key for each in keys_by_page.values() for key in each})
+    spec = runtime.lineup.spec
     return {
-        page: sdk.Page(page, runtime.lineup.spec.instructions, tuple(built[key] for key in each))
+        page: sdk.Page(
+            page,
+            spec.instructions,
+            tuple(_shuffled(built[it], spec.seed, turns[page]) for it in each),
+        )
         for page, each in keys_by_page.items()
     }
+
+
+def _shuffled(question: sdk.PageQuestion, seed: int, turn: object) -> sdk.PageQuestion:
+    if not (sides := question.form.sides):
+        return question
+    sides = tuple(Random(f"{seed} {question.key} {turn}").sample(sides, len(sides)))
+    form = replace(question.form, sides=sides, options=tuple(it.option for it in sides))
+    return replace(question, form=form)

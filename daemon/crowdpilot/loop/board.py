@@ -29,7 +29,7 @@ FINAL_GROWTH = 1.01
 
 _FROM = sa.bindparam("first", type_=sa.Integer)
 _NEW_QUESTIONS = (
-    sa.select(questions.c.item, questions.c.template)
+    sa.select(*questions.c["item", "template", "label"], questions.c.cells.is_not(None))
     .where(questions.c.stage_id == THIS_STAGE, questions.c.number >= _FROM)
     .order_by(questions.c.number)
 )
@@ -114,6 +114,9 @@ class Board:
         #: Per question. The topic is -1 if its item or template has been removed.
         self.topic_of = Column()
         self.counted = Column()
+        #: Of the questions that a controller made: its keys, and those with cells of their own.
+        self.keys: dict[int, str] = {}
+        self.with_cells: set[int] = set()
         self._confidence = Column(np.float64, fill=np.nan)
         self._informed = Column(np.bool_)
         #: Per question, the label that the requester set, or -1.
@@ -243,8 +246,13 @@ class Board:
         rows = view.rows(_NEW_QUESTIONS, first=known) if total > known else []
         index = {topic.name: number for number, topic in enumerate(self.topics)}
         self.topic_of.extend(
-            [-1 if item in self._removed_items else index.get(name, -1) for item, name in rows]
+            [
+                -1 if item in self._removed_items else index.get(name, -1)
+                for item, name, _, _ in rows
+            ]
         )
+        self.keys |= {number: row[2] for number, row in enumerate(rows, known) if row[2]}
+        self.with_cells.update(number for number, row in enumerate(rows, known) if row[3])
         self.questions_by_item.extend(
             np.array([row[0] for row in rows], np.int64), view.stage.items
         )

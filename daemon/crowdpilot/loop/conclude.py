@@ -75,6 +75,10 @@ def _wind_up(change: Change, findings: Findings) -> Next:
         if campaign.counted > FINAL_GROWTH * sum(stored_fit_sizes(change).values()):
             change.set_stage(wants_refit=True)
             return Next.AT_ONCE
+        if change.stage.has_closures:
+            # A workflow may be waiting for a response that will never come.
+            change.set_stage(reviewed_edits=-1)
+            return Next.AT_ONCE
         _finish(change, findings.stop or "")
     return Next.AT_ONCE if needs_cleaning_up(change.campaign) else Next.NEVER
 

@@ -3,25 +3,20 @@
 from dataclasses import replace
 
 import numpy as np
-import sqlalchemy as sa
 
 from crowdpilot import sdk
-from crowdpilot.campaign.lineup import Lineup
-from crowdpilot.loop import admit, crowd, mutating, rulings, screening
+from crowdpilot.loop import crowd, mutating, rulings, screening
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.board import REFIT_GROWTH, Board, stored_fit_sizes
-from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
+from crowdpilot.loop.reviews import Snapshot, review_of
+from crowdpilot.loop.sheets import Reader, Standing
 from crowdpilot.loop.turn import Turn
 from crowdpilot.store import outbox, tables
-from crowdpilot.store.tables import GIVEN_UP_ON, State, questions
-from crowdpilot.store.view import THIS_STAGE, Change, View
+from crowdpilot.store.tables import State
+from crowdpilot.store.view import Change, View
 
-#: The aim when nothing else would end an unpaid campaign.
-DEFAULT_ACCURACY = 0.95
 #: A milestone each time responses grow by this factor makes a few hundred at most.
 _CHART_GROWTH = 1.02
-
-_GIVEN_UP = sa.select(questions.c.number).where(questions.c.stage_id == THIS_STAGE, GIVEN_UP_ON)
 
 
 def has_news(view: View) -> bool:
@@ -49,14 +44,14 @@ def decide(turn: Turn) -> None:
         reviews_all = bool(due) or stage.reviewed_edits != campaign.edits
         siblings = board.questions_by_item.members(np.unique(board.item_of[changed]))
         standing = Standing.read(view, None if reviews_all else siblings)
-        given_up = list(view.execute(_GIVEN_UP).scalars())
+        snapshot = Snapshot.read(view, standing, is_whole=reviews_all)
         paces = (
             screening.read_paces(view, turn.runtime) if _is_time_to_screen(turn, stage) else None
         )
 
     reader = Reader(turn.runtime)
     board.refit(due, reader.cells)
-    review = _review(turn, reader, campaign, stage, standing, given_up, reviews_all)
+    review = review_of(turn.runtime, snapshot, turn.now)
     with blaming("controller"):
         ruling = turn.runtime.lineup.controller.decide(review)
     with blaming("router"):
@@ -77,12 +72,19 @@ def decide(turn: Turn) -> None:
             with blaming("router"):
                 change.set_stage(router_notes=notes)
                 change.flush()
-        accuracy = ruling.expected_accuracy or review.progress.expected_accuracy
+        # The models say nothing of a workflow's answers, so its last word stands.
+        usual = (
+            stage.expected_accuracy
+            if turn.runtime.lineup.workflow
+            else review.progress.expected_accuracy
+        )
+        accuracy = ruling.expected_accuracy or usual
         change.set_stage(
             reviewed_questions=stage.questions,
             reviewed_responses=stage.responses,
             reviewed_edits=campaign.edits,
             wants_refit=False,
+            has_closures=change.stage.has_closures and not (reviews_all and stage.has_closures),
             questions_in_play=review.progress.questions,
             expected_accuracy=accuracy or None,
         )
@@ -90,7 +92,11 @@ def decide(turn: Turn) -> None:
         if paces is not None:
             _drop(change, turn, suspects)
             change.set_stage(screened_responses=stage.responses)
-        if stage.responses > stage.charted_responses * _CHART_GROWTH and campaign.counted:
+        if (
+            stage.responses > stage.charted_responses * _CHART_GROWTH
+            and campaign.counted
+            and accuracy
+        ):
             _chart(change, replace(review.progress, expected_accuracy=accuracy), stage.responses)
 
 
@@ -109,7 +115,8 @@ def refresh(turn: Turn) -> None:
     accuracy = board.expected_accuracy(board.topic_of.values >= 0, reader.cells)
     with turn.change() as change:
         board.store_fits(change, board.topics)
-        change.set_stage(expected_accuracy=accuracy or None)
+        if not turn.runtime.lineup.workflow:
+            change.set_stage(expected_accuracy=accuracy or None)
 
 
 def _is_time_to_screen(turn: Turn, stage: tables.Stage) -> bool:
@@ -140,63 +147,6 @@ def _chart(change: Change, progress: sdk.Progress, stored_responses: int) -> Non
     change.set_stage(charted_responses=stored_responses)
 
 
-def goal_of(lineup: Lineup, campaign: tables.Campaign) -> sdk.Goal:
-    goal = sdk.Goal(lineup.spec.goal.accuracy, lineup.spec.goal.error_cost)
-    has_limit = lineup.spec.market.reward > 0 or campaign.response_cap is not None
-    return goal if has_limit or goal != sdk.Goal() else sdk.Goal(accuracy=DEFAULT_ACCURACY)
-
-
 def _changed_questions(board: Board, stage: tables.Stage) -> sdk.IntArray:
     answered = board.responses_by_question.group_of.values[stage.reviewed_responses :]
     return np.union1d(answered, np.arange(stage.reviewed_questions, stage.questions))
-
-
-def _review(
-    turn: Turn,
-    reader: Reader,
-    campaign: tables.Campaign,
-    stage: tables.Stage,
-    standing: Standing,
-    given_up: list[int],
-    is_whole: bool,
-) -> sdk.Review:
-    runtime = turn.runtime
-    board, lineup = runtime.board, runtime.lineup
-    exists = board.topic_of.values >= 0
-    in_play = exists & (board.item_of < (campaign.pilot_below or UNLIMITED))
-    sheets = reader.sheets(standing, standing.numbers[in_play[standing.numbers]])
-
-    def read_all() -> list[sdk.Sheet]:
-        with turn.view() as view:
-            return reader.sheets(Standing.read(view), np.flatnonzero(in_play))
-
-    offer = admit.fitted_offer(lineup.offer, campaign)
-    with blaming("market adapter"):
-        place_cents = lineup.adapter.quote_place(offer, 1)
-    answered = in_play & (board.answered(reader.cells) | (board.gold.values >= 0))
-    counted = board.counted.values[in_play]
-    total, answered_count = int(in_play.sum()), int(answered.sum())
-    progress = sdk.Progress(
-        questions=total,
-        unanswered=total - answered_count - int((in_play[given_up] & ~answered[given_up]).sum()),
-        responses=int(counted.sum()),
-        overlap=int(counted.sum()) - int(np.count_nonzero(counted)),
-        pending=campaign.pending,
-        expected_accuracy=board.expected_accuracy(in_play, reader.cells),
-        responses_left=admit.responses_left(campaign, offer, place_cents),
-        share_of_items=total / (int(exists.sum()) or 1),
-    )
-    return sdk.Review(
-        sheets=sheets,
-        is_whole=is_whole,
-        goal=goal_of(lineup, campaign),
-        progress=progress,
-        price_cents=place_cents / offer.page_size,
-        page_size=offer.page_size,
-        workers=tuple(board.workers),
-        read_items=reader.items,
-        read_all=read_all,
-        state=stage.controller_state,
-        now=turn.now,
-        rng=runtime.rng("controller", stage.responses, stage.questions),
-    )

@@ -54,6 +54,14 @@ def withdraw_all(change: Change) -> None:
     _withdraw(change, change.rows(_OPEN))
 
 
+def withdraw_group(change: Change, pay_group: str) -> None:
+    _withdraw(change, open_for(change, pay_group))
+
+
+def open_for(change: Change, pay_group: str) -> list[tables.Posting]:
+    return [each for each in change.rows(_OPEN) if each.pay_group == pay_group]
+
+
 def withdraw_unwanted(change: Change) -> None:
     """Withdraw the posted pages on which no question is wanted any more."""
     posted = [page for page in change.rows(HELD_PAGES) if page.worker is None]
@@ -135,7 +143,7 @@ def close(change: Change, closing: Sequence[tables.Posting]) -> None:
     return_questions(change, held)
     for page in held:
         if _found_no_taker(by_key[page.key], change.now):
-            _note_miss(change, page)
+            note_miss(change, page.question_keys, Closure.UNFILLABLE)
 
 
 def _found_no_taker(posting: tables.Posting, now: float) -> bool:
@@ -145,12 +153,13 @@ def _found_no_taker(posting: tables.Posting, now: float) -> bool:
     )
 
 
-def _note_miss(change: Change, page: tables.Page) -> None:
-    """Nobody could take the page, though someone may be able to take a part of it."""
-    if len(page.question_keys) > 1:
-        change.execute(_MISS, among=page.question_keys)
+def note_miss(change: Change, question_keys: Sequence[str], closure: Closure) -> None:
+    """Nobody could take a page of these, though someone may be able to take a part of it."""
+    if len(question_keys) > 1:
+        change.execute(_MISS, among=question_keys)
     else:
-        change.execute(_GIVE_UP.values(closed=Closure.UNFILLABLE.value), among=page.question_keys)
+        change.execute(_GIVE_UP.values(closed=closure.value), among=question_keys)
+        change.set_stage(has_closures=True)
 
 
 def drop_unsent(change: Change, posting_keys: Collection[str]) -> None:

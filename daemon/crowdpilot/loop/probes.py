@@ -9,12 +9,14 @@ import sqlalchemy as sa
 
 from crowdpilot.loop import asks
 from crowdpilot.loop.runtime import Runtime
+from crowdpilot.store import bulk
 from crowdpilot.store.tables import IS_PROBE, questions
 from crowdpilot.store.view import THIS_STAGE, Change
 
 _LEAST_USED = (
     sa.select(*questions.c["number", "key", "item"])
     .where(questions.c.stage_id == THIS_STAGE, IS_PROBE, questions.c.closed.is_(None))
+    .where(bulk.among(questions.c.template))
     .order_by(questions.c.counted + questions.c.pending, questions.c.number)
     .limit(sa.bindparam("most"))
 )
@@ -34,17 +36,19 @@ def mix_for_worker(
         return page
     rng = runtime.rng("gold", worker, seen)
     wanted = rng.binomial(len(page), runtime.lineup.spec.trust.gold_share)
-    found = change.rows(_UNSEEN, worker=worker, most=int(wanted) + len(in_hand)) if wanted else []
+    templates = runtime.lineup.pay_group(page[0].template).templates if wanted else ()
+    found = change.rows_among(_UNSEEN, templates, worker=worker, most=int(wanted) + len(in_hand))
     return _swap(page, [each for each in found if each.key not in in_hand][:wanted], rng)
 
 
 def mix_for_anyone(change: Change, runtime: Runtime, pages: Sequence[list[Any]]) -> list[list[Any]]:
-    """The same for posted pages. Barring those who have met the gold would soon bar everyone."""
+    """The same for one pay group's posted pages. Barring who has met the gold would bar all."""
     if not change.stage.has_probes:
         return list(pages)
     rng = runtime.rng("gold", change.stage.responses, change.campaign.pending)
     wanted = rng.binomial(list(map(len, pages)), runtime.lineup.spec.trust.gold_share).tolist()
-    found = change.rows(_LEAST_USED, most=sum(wanted))
+    templates = runtime.lineup.pay_group(pages[0][0].template).templates
+    found = change.rows_among(_LEAST_USED, templates, most=sum(wanted))
     in_turn = cycle(found)
     return [
         _swap(page, list(islice(in_turn, min(count, len(found)))), rng)

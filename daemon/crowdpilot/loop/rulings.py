@@ -1,22 +1,19 @@
 """Storing what a controller ruled."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
-import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.loop import additions, crowd, postings
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import Standing
-from crowdpilot.store import bulk
+from crowdpilot.loop.tally import BARS
 from crowdpilot.store.tables import bars, items, questions, verdicts
-from crowdpilot.store.view import THIS_STAGE, Change
+from crowdpilot.store.view import Change
 
 #: A refit nudges every value. Rewriting only those that moved by this share saves most writes.
 _VALUE_TOLERANCE = 0.05
-
-_BARS = sa.select(bars.c.question, bars.c.worker).where(
-    bars.c.stage_id == THIS_STAGE, bulk.among(bars.c.question)
-)
 
 
 def apply(
@@ -39,8 +36,14 @@ def apply(
         ),
     )
     change.update(items, ({"number": int(n), "state": it} for n, it in ruling.item_states.items()))
-    _store_bars(change, ruling)
-    additions.spawn(change, ruling, runtime.lineup.file_templates)
+    made = additions.spawn(change, ruling, runtime.lineup.file_templates)
+    _store_bars(change, {**ruling.barred, **{n: it.barred for n, it in made.items() if it.barred}})
+    first_asks = (
+        {"question": number, "asks": int(it.asks), "value": float(it.value), "reason": it.reason}
+        for number, it in made.items()
+        if it.asks
+    )
+    change.insert(verdicts, ({**it, "counted": 0, "confidence": 0} for it in first_asks))
     crowd.grant(change, runtime, ruling, "controller_state")
     notes = {
         "hold": ruling.hold,
@@ -66,6 +69,8 @@ def _check_references(change: Change, runtime: Runtime, ruling: sdk.Ruling) -> N
         0 <= it <= 1 for it in [*ruling.confidences.values(), ruling.expected_accuracy or 0]
     ):
         raise ValueError("every confidence must be from 0 to 1")
+    if not all(new.asks >= 0 and np.isfinite(new.value) for new in ruling.new_questions):
+        raise ValueError("new questions need asks of zero or more, and finite values")
     for name in {new.template for new in ruling.new_questions} - runtime.lineup.templates.keys():
         raise ValueError(f"no question template is called {name!r}")
 
@@ -117,15 +122,14 @@ def _store_verdicts(
         postings.withdraw_unwanted(change)
 
 
-def _store_bars(change: Change, ruling: sdk.Ruling) -> None:
-    if not ruling.barred:
+def _store_bars(change: Change, barred: Mapping[int, Sequence[str]]) -> None:
+    if not barred:
         return
-    known = crowd.enrol(change, {worker for each in ruling.barred.values() for worker in each})
+    change.set_stage(has_bars=True)
+    known = crowd.enrol(change, {worker for each in barred.values() for worker in each})
     wanted = {
-        (int(number), known[worker].number)
-        for number, each in ruling.barred.items()
-        for worker in each
+        (int(number), known[worker].number) for number, each in barred.items() for worker in each
     }
-    stored = change.rows_among(_BARS, {number for number, _ in wanted})
+    stored = change.rows_among(BARS, {number for number, _ in wanted})
     fresh = wanted.difference(map(tuple, stored))
     change.insert(bars, ({"question": number, "worker": worker} for number, worker in fresh))

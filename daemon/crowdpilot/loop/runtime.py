@@ -31,6 +31,9 @@ REVISION = sa.select(revisions).where(
 _CELLS = sa.select(items.c.key, items.c.cells).where(
     items.c.stage_id == THIS_STAGE, bulk.among(items.c.key)
 )
+_OWN_CELLS = sa.select(questions.c.key, questions.c.cells).where(
+    questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.key)
+)
 _GOLD = sa.select(questions.c.key, questions.c.gold).where(
     questions.c.stage_id == THIS_STAGE,
     bulk.among(questions.c.key),
@@ -100,6 +103,9 @@ class Runtime:
             engine.plugins, stored.document, Path(stored.folder), f"campaign {campaign.name!r}"
         )
 
+    def view(self) -> AbstractContextManager[View]:
+        return self.engine.view(self.campaign_id)
+
     @cached_property
     def board(self) -> Board:
         return Board(self.lineup, self.revision, self.rng, self.track_records)
@@ -116,6 +122,7 @@ class Runtime:
             templates=self.lineup.kinds,
             open_books=lambda: open_books(self.engine.database, self.campaign_id),
             read_items=self._read_items,
+            read_questions=self._read_questions,
             read_link=self._read_link,
             read_gold=self._read_gold,
             right_response=lambda *given: self.lineup.controller.right_response(*given),
@@ -139,16 +146,20 @@ class Runtime:
         return np.random.default_rng([self.lineup.spec.seed, zlib.crc32(purpose.encode()), *moment])
 
     def _read_items(self, keys: Iterable[str]) -> dict[str, sdk.Cells]:
-        with self.engine.view(self.campaign_id) as view:
+        with self.view() as view:
             return dict(view.rows_among(_CELLS, keys))
 
+    def _read_questions(self, keys: Iterable[str]) -> dict[str, sdk.Cells]:
+        with self.view() as view:
+            return {key: cells or {} for key, cells in view.rows_among(_OWN_CELLS, keys)}
+
     def _read_gold(self, asked: Iterable[tuple[str, str]]) -> dict[tuple[str, str], JsonValue]:
-        with self.engine.view(self.campaign_id) as view:
+        with self.view() as view:
             named = {keys.question_key(*it): it for it in asked if view.stage.has_probes}
             return {named[key]: json.loads(gold) for key, gold in view.rows_among(_GOLD, named)}
 
     def _read_link(self) -> str:
-        with self.engine.view(self.campaign_id) as view:
+        with self.view() as view:
             return work_link(view.campaign)
 
 

@@ -50,6 +50,9 @@ _SEEN = sa.select(workers.c.number, workers.c.seen).where(
 
 def read_paces(view: View, runtime: Runtime) -> dict[int, float]:
     """Seconds a question, for the workers who have done enough to tell."""
+    if len(runtime.lineup.pay_groups) > 1:
+        # Whoever happened to get the quick sort of question would seem to rush.
+        return {}
     worked = dict(view.rows(SECONDS_WORKED, allowed=runtime.lineup.offer.work_seconds))
     return {
         number: worked[number] / seen for number, seen in view.rows(_SEEN) if worked.get(number)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import repeat
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -29,6 +31,15 @@ _STANDING = (
 )
 _SOME_STANDING = _STANDING.where(bulk.among(questions.c.number))
 _ITEMS = sa.select(items).where(items.c.stage_id == THIS_STAGE, bulk.among(items.c.number))
+
+_OWN_CELLS = sa.select(questions.c.number, questions.c.cells).where(
+    questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.number)
+)
+
+
+def cells_of(item_cells: sdk.Cells, own_cells: sdk.Cells | None) -> sdk.Cells:
+    """What a question is about: its item, with any cells that a workflow laid over it."""
+    return {**item_cells, **own_cells} if own_cells else item_cells
 
 
 @dataclass(frozen=True)
@@ -82,7 +93,7 @@ class Reader:
 
     def items(self, numbers: Sequence[int]) -> list[sdk.Item]:
         hidden = self._runtime.lineup.secret_columns
-        with self._runtime.engine.view(self._runtime.campaign_id) as view:
+        with self._runtime.view() as view:
             rows = view.rows_among(_ITEMS, {int(number) for number in numbers})
         found = {}
         for row in rows:
@@ -91,7 +102,36 @@ class Reader:
         return [found[number] for number in numbers]
 
     def cells(self, question_numbers: sdk.IntArray) -> list[sdk.Cells]:
-        return [item.cells for item in self.items(self._board.item_of[question_numbers].tolist())]
+        cells = [it.cells for it in self.items(self._board.item_of[question_numbers].tolist())]
+        numbers = question_numbers.tolist()
+        if self._board.with_cells.isdisjoint(numbers):
+            return cells
+        with self._runtime.view() as view:
+            own = dict(view.rows_among(_OWN_CELLS, self._board.with_cells.intersection(numbers)))
+        return list(map(cells_of, cells, map(own.get, numbers)))
+
+    def tasks(self, standing: Standing, numbers: sdk.IntArray) -> list[sdk.Task]:
+        board, tasks = self._board, list[sdk.Task]()
+        for topic, part in board.split(numbers):
+            evidence = board.evidence(topic, part, self.cells)
+            votes: list[list[sdk.Vote]] = [[] for _ in part]
+            cast = evidence.rows, evidence.workers, evidence.labels
+            for row, worker, label in zip(*(it.tolist() for it in cast), strict=True):
+                votes[row].append(sdk.Vote(board.workers[worker], topic.classes[label]))
+            at, counted = np.searchsorted(standing.numbers, part), evidence.response_counts
+            tasks += map(
+                sdk.Task,
+                board.item_of[part].tolist(),
+                repeat(topic.name),
+                (board.keys.get(number, "") for number in part.tolist()),
+                map(tuple, votes),
+                np.maximum(standing.wanted[at] - counted, 0).tolist(),
+                standing.pending[at].tolist(),
+                (standing.cap[at] <= counted).tolist(),
+                (topic.classes[it] if it >= 0 else None for it in board.gold.values[part].tolist()),
+                part.tolist(),
+            )
+        return sorted(tasks, key=attrgetter("number"))
 
     def catch_up(self, view: View, growth: float) -> None:
         """Sync, and fit in memory any model that is missing or older than `growth` allows."""

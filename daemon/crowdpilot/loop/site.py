@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from crowdpilot import sdk
+from crowdpilot.campaign.pay import PayGroup
 from crowdpilot.loop import admit, asks, collect, crowd, entry, postings, probes
 from crowdpilot.loop.blame import PluginError, blaming
 from crowdpilot.loop.runtime import Engine, Runtime
@@ -129,7 +130,10 @@ def _pages_for(
     turns = [_turn_of(change, runtime, each, members[each.worker]) for each in visits]
     with blaming("question kind"):
         built = asks.build_pages(
-            change, runtime, {key: it for _, key, it in turns if not isinstance(it, sdk.NoPage)}
+            change,
+            runtime,
+            {key: it for _, key, it in turns if not isinstance(it, sdk.NoPage)},
+            {key: visit.worker for visit, (_, key, _) in zip(visits, turns, strict=True)},
         )
     return [(it if isinstance(it, sdk.NoPage) else built[key], place) for place, key, it in turns]
 
@@ -174,10 +178,14 @@ def _lease(
         held = change.rows(_HELD_ON_POSTING, posting=posting.key)
         postings.return_questions(change, held[posting.places - posting.filled - 1 :])
 
-    offer = sdk.Offer(**posting.offer) if posting else runtime.lineup.offer
+    group = _pay_group(change, runtime, posting, member, in_hand)
+    if group is None:
+        return sdk.NoPage.NOTHING_LEFT
+    offer = sdk.Offer(**posting.offer) if posting else group.offer(runtime.lineup.offer)
+    templates = runtime.lineup.only(group)
     room = min(offer.page_size, allowance, admit.room_under_total_cap(change.campaign))
     visitor = sdk.Visitor(member.number, member.key, member.counted, member.skill, room)
-    page = _route(change, runtime, visit, visitor, in_hand) if room else []
+    page = _route(change, runtime, visit, visitor, in_hand, templates) if room else []
     if not asks.is_worth_a_page(change, page):
         return sdk.NoPage.NOTHING_LEFT
     if visit.able_to_answer is None:
@@ -190,6 +198,24 @@ def _lease(
     return [ask.key for ask in page]
 
 
+def _pay_group(
+    change: Change,
+    runtime: Runtime,
+    posting: tables.Posting | None,
+    member: crowd.Member,
+    in_hand: set[str],
+) -> PayGroup | None:
+    """The one that the place was opened for, or else that of the best ask for this worker."""
+    groups = runtime.lineup.pay_groups
+    if posting:
+        return groups.get(posting.pay_group)
+    if len(groups) == 1:
+        return next(iter(groups.values()))
+    best = asks.best(change, _BEST, 1 + len(in_hand), worker=member.number)
+    free = (runtime.lineup.pay_group(it.template) for it in best if it.key not in in_hand)
+    return next(free, None)
+
+
 def _has_a_place(posting: tables.Posting, abilities: sdk.Abilities) -> bool:
     """Whether reserved money stands behind one more page."""
     used = posting.filled if abilities.collects_answers else posting.taken
@@ -197,7 +223,12 @@ def _has_a_place(posting: tables.Posting, abilities: sdk.Abilities) -> bool:
 
 
 def _shortlist(
-    change: Change, router: sdk.Router, visit: sdk.Visit, visitor: sdk.Visitor, in_hand: set[str]
+    change: Change,
+    router: sdk.Router,
+    visit: sdk.Visit,
+    visitor: sdk.Visitor,
+    in_hand: set[str],
+    templates: Sequence[str] | None,
 ) -> Sequence[Any]:
     most = max(router.shortlist, router.shortlist_pages * visitor.room)
     given = {"worker": visitor.number, **asks.limits_of(change)}
@@ -205,11 +236,15 @@ def _shortlist(
     numbers = set(map(int, () if nominees is None else nominees))
 
     def free(found: Sequence[Any]) -> list[Any]:
-        return [ask for ask in found if ask.key not in in_hand]
+        return [
+            ask
+            for ask in found
+            if ask.key not in in_hand and (templates is None or ask.template in templates)
+        ]
 
     if visit.able_to_answer is None:
         found = free(change.rows_among(_NUMBERED, numbers, **given)) or free(
-            change.rows(_BEST, most=most + len(in_hand), **given)
+            asks.best(change, _BEST, most + len(in_hand), templates, worker=visitor.number)
         )
     else:
         named = [keys.question_key(item, template) for item, template in visit.able_to_answer]
@@ -219,11 +254,16 @@ def _shortlist(
 
 
 def _route(
-    change: Change, runtime: Runtime, visit: sdk.Visit, visitor: sdk.Visitor, in_hand: set[str]
+    change: Change,
+    runtime: Runtime,
+    visit: sdk.Visit,
+    visitor: sdk.Visitor,
+    in_hand: set[str],
+    templates: Sequence[str] | None,
 ) -> list[Any]:
     with blaming("router"):
         router = runtime.lineup.router
-        shortlist = _shortlist(change, router, visit, visitor, in_hand)
+        shortlist = _shortlist(change, router, visit, visitor, in_hand, templates)
         if not shortlist:
             return []
         assignment = router.assign(

@@ -13,9 +13,9 @@ from crowdpilot.loop import crowd
 from crowdpilot.loop.blame import blame
 from crowdpilot.loop.board import encode_value
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.loop.sheets import UNLIMITED
+from crowdpilot.loop.sheets import UNLIMITED, cells_of
 from crowdpilot.store import bulk
-from crowdpilot.store.tables import Closure, items, questions, remarks, responses, workers
+from crowdpilot.store.tables import Closure, bars, items, questions, remarks, responses, workers
 from crowdpilot.store.view import THIS_STAGE, Change, View
 
 ITS_ITEM = (items.c.stage_id == questions.c.stage_id) & (items.c.number == questions.c.item)
@@ -33,12 +33,17 @@ _ANSWERED = sa.select(responses.c.question, responses.c.worker).where(
     responses.c.stage_id == THIS_STAGE, bulk.among(responses.c.question)
 )
 
+BARS = sa.select(bars.c.question, bars.c.worker).where(
+    bars.c.stage_id == THIS_STAGE, bulk.among(bars.c.question)
+)
+
 
 class Flag(StrEnum):
     """Why a response is not counted. It is stored and paid all the same."""
 
     SKIP = "skip"
     REPEAT = "repeat"
+    BARRED = "barred from the question"
     INVALID = "invalid"
     WITHDRAWN = "question withdrawn"
     DISCARDED = "discarded by the requester"
@@ -62,11 +67,6 @@ class _Question:
     item_cells: sdk.Cells
 
 
-def cells_of(item_cells: sdk.Cells, own_cells: sdk.Cells | None) -> sdk.Cells:
-    """What a question is about: its item, with any cells that a workflow laid over it."""
-    return {**item_cells, **own_cells} if own_cells else item_cells
-
-
 def answered_pairs(view: View, question_numbers: Iterable[int]) -> set[tuple[int, int]]:
     """Each (question, worker) that has a response, counted or not."""
     return {(question, worker) for question, worker in view.rows_among(_ANSWERED, question_numbers)}
@@ -88,7 +88,12 @@ class Tally:
         self._questions = {
             row[0]: _Question(*row) for row in change.rows_among(_QUESTIONS, set(question_keys))
         }
-        self._seen = answered_pairs(change, [each.number for each in self._questions.values()])
+        numbers = [each.number for each in self._questions.values()]
+        self._seen = answered_pairs(change, numbers)
+        # A posted market's race may let someone judge their own work.
+        self._barred = set(
+            map(tuple, change.rows_among(BARS, numbers if change.stage.has_bars else ()))
+        )
         self._rows: list[dict[str, Any]] = []
         self._remarks: list[dict[str, Any]] = []
         campaign = change.campaign
@@ -203,6 +208,8 @@ class Tally:
             return Flag.REPEAT
         if member.discarded:
             return Flag.DISCARDED
+        if (question.number, member.number) in self._barred:
+            return Flag.BARRED
         if flag:
             return flag
         if question.counted >= self._item_cap and not question.probe:

@@ -11,18 +11,16 @@ import numpy as np
 
 from crowdpilot import host, sdk
 from crowdpilot.campaign.track_records import read_track_records, track_record_of
-from crowdpilot.offline import sources
-from crowdpilot.offline.study import Survey
-from crowdpilot.reports.findings import (
-    FILES,
+from crowdpilot.findings.answers import (
     Answer,
     Finding,
     Results,
     WorkerRow,
-    as_share,
     skill_rows,
-    write_findings,
 )
+from crowdpilot.findings.files import FILES, as_share, write_findings
+from crowdpilot.offline import sources
+from crowdpilot.offline.study import Survey
 from crowdpilot.sdk.tables import check_destination, write_table
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from pydantic import JsonValue
 
 from crowdpilot import host, sdk
+from crowdpilot.findings.answers import Finding
 from crowdpilot.loop.board import encode_value
 from crowdpilot.offline import sources
-from crowdpilot.reports.findings import Finding
 
 #: True labels by item, as text, and question.
 Truth: TypeAlias = Mapping[tuple[str, str], str]

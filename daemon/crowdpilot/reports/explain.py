@@ -11,10 +11,11 @@ import sqlalchemy as sa
 from pydantic import JsonValue
 
 from crowdpilot import sdk
+from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.board import Topic
+from crowdpilot.loop.results import fitted_board, question_name, read_bench
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.loop.tally import cells_of
-from crowdpilot.reports.results import fitted_board, question_name
+from crowdpilot.loop.sheets import cells_of
 from crowdpilot.store.tables import State, items, questions, responses, verdicts
 from crowdpilot.store.view import THIS_STAGE, View
 
@@ -66,6 +67,8 @@ class Story:
     steps: Sequence[VoteStep | DecisionStep]
     #: Why a wish for more responses has gone unmet, if it has.
     outcome: str | None
+    #: A workflow tells the story in its own words, in place of steps.
+    narrative: Sequence[str] = ()
 
 
 def explain(view: View, runtime: Runtime, item_key: str) -> list[Story]:
@@ -73,6 +76,8 @@ def explain(view: View, runtime: Runtime, item_key: str) -> list[Story]:
     if item is None or item.removed:
         nearest = sdk.suggest(item_key, view.execute(_SOME_KEYS).scalars())
         raise sdk.InputError(f"Campaign {view.campaign.name!r} has no item {item_key!r}. {nearest}")
+    if workflow := runtime.lineup.workflow:
+        return [_narrated(view, runtime, workflow, item)]
     board, reader = fitted_board(view, runtime)
     stories = []
     for topic, numbers in board.split(board.questions_by_item.members(np.array([item.number]))):
@@ -94,6 +99,25 @@ def explain(view: View, runtime: Runtime, item_key: str) -> list[Story]:
                 )
             )
     return stories
+
+
+def _narrated(view: View, runtime: Runtime, workflow: sdk.Workflow, item: Any) -> Story:
+    bench = read_bench(view, runtime)
+    own, is_worked_on = bench.task(item.number), item.number in bench.items
+    with blaming("controller"):
+        narrative = list(workflow.narrate(bench, item.number)) if is_worked_on else []
+    waiting = [it for it in bench.tasks(item=item.number) if it.asked]
+    last = waiting[-1:] if is_worked_on and own.gold is None else [own]
+    rows = view.rows(_QUESTION, which=last[0].number) if last else []
+    return Story(
+        item=item.key,
+        question=bench.question,
+        prompt=bench.kind.prompt,
+        shown={column: item.cells.get(column, "") for column in bench.kind.columns},
+        steps=(),
+        outcome=_outcome(view, rows[0]) if rows else None,
+        narrative=narrative,
+    )
 
 
 def _steps(

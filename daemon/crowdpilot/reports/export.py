@@ -10,19 +10,20 @@ import numpy as np
 import pydantic_core
 import sqlalchemy as sa
 
+from crowdpilot.findings import files
+from crowdpilot.findings.answers import Results, as_cell
+from crowdpilot.findings.files import as_share
+from crowdpilot.loop.results import QUESTIONS, question_name
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import Reader
-from crowdpilot.reports import findings
-from crowdpilot.reports.findings import Results, as_cell, as_share
-from crowdpilot.reports.results import QUESTIONS, question_name
 from crowdpilot.reports.review import REMARKS
 from crowdpilot.reports.workers import Worker, read_workers
-from crowdpilot.sdk.tables import write_table
+from crowdpilot.sdk.tables import check_destination, write_table
 from crowdpilot.store.tables import ledger, responses, submissions
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, View
 
 FILES = (
-    *findings.FILES,
+    *files.FILES,
     "responses.csv",
     "uncounted.csv",
     "workers.csv",
@@ -62,7 +63,8 @@ _LEDGER = (
 
 
 def export(view: View, runtime: Runtime, results: Results, folder: Path) -> None:
-    findings.write_findings(results, folder)
+    check_destination(folder, files.further_files(results), runtime.lineup.input_files())
+    files.write_findings(results, folder)
     asked = {
         number: (item, question_name(template, label), template)
         for item, number, template, label, *_ in view.execute(QUESTIONS)

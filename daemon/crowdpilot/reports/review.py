@@ -1,17 +1,17 @@
 """The questions that most need the requester's eye: the doubtful and the flagged."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import sqlalchemy as sa
 
 from crowdpilot import sdk
+from crowdpilot.findings.answers import Answer
 from crowdpilot.loop import asks
+from crowdpilot.loop.results import QUESTIONS, conclude, fitted_board, read_answers
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.reports.findings import Answer
-from crowdpilot.reports.results import QUESTIONS, conclude, fitted_board
 from crowdpilot.store import bulk
 from crowdpilot.store.tables import HAS_GOLD, OBJECTED_TO, questions, remarks, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, View
@@ -65,6 +65,10 @@ class Case:
 
 def doubtful(view: View, runtime: Runtime, most: int) -> list[Case]:
     """The least confident first."""
+    if runtime.lineup.workflow:
+        answers, _ = read_answers(view, runtime)
+        vouched = {n: it.confidence for n, it in answers.items() if it.confidence and not it.gold}
+        return _cases(view, runtime, sorted(vouched, key=vouched.__getitem__)[:most], answers)
     board, reader = fitted_board(view, runtime)
     confidence = board.confidence(reader.cells)
     by_crowd = np.flatnonzero((board.counted.values > 0) & (board.gold.values < 0))
@@ -84,7 +88,9 @@ def reviewed(view: View, runtime: Runtime, most: int) -> list[Case]:
     return _cases(view, runtime, list(view.execute(_SET_BY_HAND, most=most).scalars()))
 
 
-def _cases(view: View, runtime: Runtime, numbers: list[int]) -> list[Case]:
+def _cases(
+    view: View, runtime: Runtime, numbers: list[int], ruled: Mapping[int, Answer] | None = None
+) -> list[Case]:
     rows = {row.number: row for row in view.rows_among(_SOME, numbers)}
     answers, _ = conclude(runtime, rows)
     asked = asks.build_questions(view, runtime, [rows[number].question_key for number in answers])
@@ -94,7 +100,7 @@ def _cases(view: View, runtime: Runtime, numbers: list[int]) -> list[Case]:
     return [
         Case(
             asked[rows[number].question_key],
-            answers[number],
+            (ruled or answers)[number],
             comments[number],
             rows[number].closed in OBJECTED_TO,
         )

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from crowdpilot import sdk
+from crowdpilot.findings.answers import Results, as_cell
 from crowdpilot.loop.conclude import PILOT_COMPLETE
-from crowdpilot.loop.decide import goal_of
+from crowdpilot.loop.reviews import goal_of
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.reports.findings import Results, as_cell
 from crowdpilot.reports.status import Status, read_status
 from crowdpilot.store.tables import State, responses
 from crowdpilot.store.view import THIS_STAGE, View
@@ -39,6 +39,8 @@ class Summary:
     crowd_note: str | None
     #: What a simulated market counted, such as visits that got no work.
     crowd_facts: Mapping[str, int]
+    #: By question name, what a workflow has made.
+    headlines: Mapping[str, str]
 
     @property
     def succeeded(self) -> bool:
@@ -69,6 +71,7 @@ def summarise(view: View, runtime: Runtime, results: Results) -> Summary:
         uncounted=dict(view.rows(_UNCOUNTED)),
         crowd_note=runtime.lineup.adapter.crowd_note,
         crowd_facts=runtime.simulator.facts() if runtime.simulator else {},
+        headlines={name: it.headline for name, it in results.reports.items()},
     )
 
 

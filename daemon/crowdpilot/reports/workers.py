@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from crowdpilot.findings.answers import WorkerRow
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.screening import SECONDS_WORKED
-from crowdpilot.reports.findings import WorkerRow
 from crowdpilot.reports.trust import Trust, read_trust
 from crowdpilot.store import keys
 from crowdpilot.store.tables import ledger, workers

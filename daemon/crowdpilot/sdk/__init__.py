@@ -54,7 +54,15 @@ from crowdpilot.sdk.messages import (
     Withdraw,
 )
 from crowdpilot.sdk.policies import Outlook, Plan, Policy, PostingRecord
-from crowdpilot.sdk.questions import NONE_OF_THESE, SEPARATOR, Form, Medium, QuestionKind, is_url
+from crowdpilot.sdk.questions import (
+    NONE_OF_THESE,
+    SEPARATOR,
+    Form,
+    Medium,
+    QuestionKind,
+    Side,
+    is_url,
+)
 from crowdpilot.sdk.recordings import (
     DEFAULT_TEMPLATE,
     RecordedResponse,
@@ -63,7 +71,8 @@ from crowdpilot.sdk.recordings import (
     read_truth,
 )
 from crowdpilot.sdk.routers import Assignment, OpenAsks, Ordering, Router, Visitor
-from crowdpilot.sdk.simple import Ask, Question, Rest, SimpleController, Vote
+from crowdpilot.sdk.simple import Ask, Question, Rest, SimpleController
+from crowdpilot.sdk.tasks import Branch, Conclusion, Report, Task, Vote
 from crowdpilot.sdk.values import (
     Bonus,
     BoolArray,
@@ -76,8 +85,10 @@ from crowdpilot.sdk.values import (
     IntArray,
     Money,
     Offer,
+    Table,
     format_money,
 )
+from crowdpilot.sdk.workflows import Workbench, Workflow, digest
 
 __all__ = [
     "DEFAULT_TEMPLATE",
@@ -93,10 +104,12 @@ __all__ = [
     "Bonus",
     "Books",
     "BoolArray",
+    "Branch",
     "CampaignPath",
     "Cells",
     "Charge",
     "Closed",
+    "Conclusion",
     "Controller",
     "Decision",
     "Done",
@@ -147,6 +160,7 @@ __all__ = [
     "RecordedResponse",
     "Refused",
     "Remark",
+    "Report",
     "Rest",
     "Review",
     "Router",
@@ -154,6 +168,7 @@ __all__ = [
     "SendOff",
     "Setting",
     "Sheet",
+    "Side",
     "SimpleController",
     "SimulatedMarket",
     "Site",
@@ -161,6 +176,8 @@ __all__ = [
     "Strategy",
     "Subject",
     "Submission",
+    "Table",
+    "Task",
     "TryLater",
     "Venue",
     "Verdicts",
@@ -168,6 +185,9 @@ __all__ = [
     "Visitor",
     "Vote",
     "Withdraw",
+    "Workbench",
+    "Workflow",
+    "digest",
     "fold_label",
     "form_answers",
     "format_money",

@@ -102,7 +102,9 @@ class Subject:
     read_gold: Callable[[Iterable[tuple[str, str]]], Mapping[tuple[str, str], JsonValue]] = (
         lambda _: {}
     )
-    right_response: Callable[[str, Mapping[str, str]], str | None] = lambda *_: None
+    right_response: Callable[[str, Cells, Mapping[str, str]], str | None] = lambda *_: None
+    #: Reads, by their keys, the cells that a controller laid over its own questions' items.
+    read_questions: Callable[[Iterable[str]], Mapping[str, Cells]] = lambda _: {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,6 +208,10 @@ class Adapter(Plugin):
 
     def check(self, prospect: Prospect) -> None:
         """Raise `InputError` if this campaign cannot run here."""
+
+    def fits(self, page: Page) -> bool:
+        """Whether a posted page is small enough. If not, its questions go on smaller ones."""
+        return True
 
     def quote_place(self, offer: Offer, places: int) -> int:
         """The most that one place of a posting of `places` can cost, in cents."""

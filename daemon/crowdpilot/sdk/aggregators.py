@@ -93,7 +93,7 @@ class Beliefs:
     def among_offered(self, evidence: Evidence) -> Self:
         """Models know only the full list of options, and may favour one that an item lacks."""
         kind, chances = evidence.kind, self.probabilities
-        if kind is None or not kind.form_columns or chances is None:
+        if kind is None or not (kind.form_columns and kind.classes) or chances is None:
             return self
         offered = np.zeros(chances.shape, bool)
         for row, cells in enumerate(evidence.cells):

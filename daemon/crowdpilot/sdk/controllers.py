@@ -11,7 +11,8 @@ from pydantic import JsonValue
 from crowdpilot.sdk.aggregators import Beliefs, Evidence, Model
 from crowdpilot.sdk.hooks import Plugin
 from crowdpilot.sdk.questions import QuestionKind
-from crowdpilot.sdk.values import Cells, Decision, FloatArray, IntArray
+from crowdpilot.sdk.tasks import Task
+from crowdpilot.sdk.values import Cells, Decision, FloatArray, IntArray, Table
 
 if TYPE_CHECKING:
     from crowdpilot.sdk.routers import Router
@@ -49,6 +50,8 @@ class Progress:
     expected_accuracy: float
     #: How many more responses the budget and the total cap allow; None without either.
     responses_left: int | None
+    #: What can still be spent, beyond what is on offer. None on an unpaid market.
+    cents_left: int | None = None
     #: The share of all items that is in play: under 1 during a pilot.
     share_of_items: float
 
@@ -90,7 +93,11 @@ class Review:
     is_whole: bool
     goal: Goal
     progress: Progress
-    #: What one response costs on a full page, fees included. Zero on an unpaid market.
+    #: The file's questions, by name.
+    kinds: Mapping[str, QuestionKind]
+    #: By template, what one response costs on a full page, fees included. Zero if unpaid.
+    prices: Mapping[str, float]
+    #: The price and page of the dearest of the file's questions.
     price_cents: float
     page_size: int
     #: Worker ids by number.
@@ -98,6 +105,8 @@ class Review:
     read_items: Callable[[Sequence[int]], Sequence[Item]]
     #: Sheets for the whole stage, for methods that reason over many items at once.
     read_all: Callable[[], Sequence[Sheet]]
+    #: The sheets' questions one by one or, given True, the whole stage's.
+    read_tasks: Callable[[bool], Sequence[Task]]
     state: JsonValue
     now: float
     rng: np.random.Generator
@@ -134,6 +143,11 @@ class NewQuestion:
     key: str
     #: Laid over the item's own cells: the two texts of a ballot, say.
     cells: Cells = field(default_factory=dict)
+    #: Its first ask, and the workers who may not answer it.
+    asks: int = 0
+    value: float = 0.0
+    reason: str = ""
+    barred: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -195,13 +209,13 @@ class Controller(Strategy):
         """The router that it must be run with, if it chooses workers too."""
         return None
 
-    def templates(self) -> Mapping[str, Mapping[str, JsonValue]]:
-        """A workflow's own `[question]` tables by name, asked only through `NewQuestion`."""
+    def templates(self, given: Mapping[str, Table]) -> Mapping[str, Table]:
+        """Its own `[question]` tables by name, from the file's. `NewQuestion` asks them."""
         return {}
 
-    def right_response(self, template: str, truths: Mapping[str, str]) -> str | None:
-        """For simulated crowds: the truth of one of its own questions about an item, given the
-        truths of the file's questions, by name. With None, the crowd invents one.
+    def right_response(self, template: str, cells: Cells, truths: Mapping[str, str]) -> str | None:
+        """For simulated crowds: the truth of one of its own questions, given its own cells and
+        the item's truths for the file's questions, by name. With None, the crowd invents one.
         """
         return None
 

@@ -24,13 +24,25 @@ def is_url(cell: str) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
+class Side:
+    """One of several things to compare."""
+
+    #: What is submitted for it, and the id of the item that it is, if any. Neither is shown.
+    option: str
+    item: str
+    shown: dict[str, str]
+
+
+@dataclass(frozen=True, slots=True)
 class Form:
     """What a worker fills in. `widget` names the control that draws it, and what that submits.
 
     - "choice": one of `options`.
     - "checkboxes": the ticked `options`, or `NONE_OF_THESE` from a last box labelled `aside`.
     - "number": a number from `low` to `high`, where those are set.
-    - "line", "paragraph": text of at most `high` characters.
+    - "line", "paragraph": text of at most `high` characters, which begins as `start`.
+    - "ballot": the option of one of `sides`.
+    - "order": the options of all `sides`, from first place to last.
     - "forecast": one of `options`, then a percentage for each of them, asked for by `aside`.
     """
 
@@ -40,6 +52,9 @@ class Form:
     aside: str = ""
     low: float | None = None
     high: float | None = None
+    start: str = ""
+    #: One for each option, in the same order. Each page has them shuffled.
+    sides: tuple[Side, ...] = ()
 
 
 class QuestionKind(Plugin):
@@ -56,6 +71,8 @@ class QuestionKind(Plugin):
     empty_is_response: ClassVar[bool] = False
     #: What the mean of `error` is called, if it says more than the share that are wrong.
     error_name: ClassVar[str | None] = None
+    #: Its questions mean nothing until a workflow has filled them in.
+    needs_workflow: ClassVar[bool] = False
 
     prompt: str
     show: tuple[str, ...]
@@ -64,7 +81,7 @@ class QuestionKind(Plugin):
 
     @model_validator(mode="after")
     def _shows_its_media(self) -> Self:
-        for column in self.media.keys() - self.show:
+        for column in self.media.keys() - self.columns:
             raise ValueError(f"'media' names {column!r}, so add that to 'show'")
         return self
 
@@ -77,6 +94,11 @@ class QuestionKind(Plugin):
     def classes(self) -> Sequence[JsonValue]:
         """Every possible response, where there is a fixed list of them."""
         return ()
+
+    @property
+    def columns(self) -> Sequence[str]:
+        """All the columns of an item that workers see."""
+        return self.show
 
     @property
     def form_columns(self) -> Sequence[str]:

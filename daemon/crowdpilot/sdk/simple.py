@@ -1,18 +1,14 @@
 """Controllers written as one method over one question."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from pydantic import JsonValue
 
 from crowdpilot.sdk.controllers import Controller, Item, Review, Ruling, Sheet, Verdicts
-
-
-@dataclass(frozen=True, slots=True)
-class Vote:
-    worker: str
-    label: JsonValue
+from crowdpilot.sdk.tasks import Vote
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,13 +49,16 @@ class SimpleController(Controller):
                     asks[number] = Ask(verdict.reason, value=0.0, count=0)
                 elif verdict is not None:
                     asks[number] = verdict
-        verdicts = Verdicts(
-            questions=np.array(list(asks), dtype=np.int64),
-            asks=np.array([ask.count for ask in asks.values()], dtype=np.int64),
-            values=np.array([ask.value for ask in asks.values()], dtype=np.float64),
-            reasons=[ask.reason for ask in asks.values()],
-        )
-        return Ruling(verdicts=[verdicts])
+        return Ruling(verdicts=[as_verdicts(asks)])
+
+
+def as_verdicts(asks: Mapping[int, Ask]) -> Verdicts:
+    return Verdicts(
+        questions=np.array(list(asks), dtype=np.int64),
+        asks=np.array([ask.count for ask in asks.values()], dtype=np.int64),
+        values=np.array([ask.value for ask in asks.values()], dtype=np.float64),
+        reasons=[ask.reason for ask in asks.values()],
+    )
 
 
 def _questions_of(sheet: Sheet, review: Review) -> dict[int, Question]:

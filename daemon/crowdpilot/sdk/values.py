@@ -16,6 +16,8 @@ IntArray: TypeAlias = NDArray[np.int64]
 FloatArray: TypeAlias = NDArray[np.float64]
 BoolArray: TypeAlias = NDArray[np.bool_]
 Cells: TypeAlias = Mapping[str, str]
+#: A table of a campaign file.
+Table: TypeAlias = Mapping[str, JsonValue]
 
 MAX_CENTS = 100_000_000_000
 _SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86400}

@@ -45,6 +45,7 @@ class Closure(StrEnum):
     UNFILLABLE = "nobody is left to answer it"
     SKIPPED = "too many workers skipped it"
     FLAGGED = "too many workers flagged it"
+    TOO_LONG = "it is too long for the market"
     BLANK = "its item has nothing to show"
     REMOVED = "it was removed from the campaign"
 
@@ -177,6 +178,9 @@ class Stage(Record, table=True):
     #: Counts the changes to gold.
     gold_edits: int = 0
     has_probes: bool = False
+    has_bars: bool = False
+    #: The market has closed a question since the controller last saw them all.
+    has_closures: bool = False
     #: Items that a mutation made.
     generated: int = 0
     #: How much the controller had seen at its last ruling.
@@ -341,6 +345,8 @@ class Posting(Record, table=True):
     campaign_id: int = _part_of("campaign")
     state: str = PostingState.OPEN.value
     offer: Any = _json()
+    #: On a hosted market, the pay group whose questions its places are for.
+    pay_group: str = ""
     places: int
     filled: int = 0
     #: On a hosted market, places used by a page or a submission. A lapsed page keeps its place.

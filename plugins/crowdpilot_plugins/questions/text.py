@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
+from typing import ClassVar, Self
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 from rapidfuzz.distance import Levenshtein
 
 from crowdpilot.sdk import Cells, Form, InvalidResponseError, QuestionKind
@@ -34,8 +36,21 @@ class Text(QuestionKind):
     default_aggregator = "chinese-restaurant"
     plain_aggregator = "commonest"
     is_categorical = False
+    widget: ClassVar[str] = "line"
 
     max_length: int = Field(default=200, ge=1, le=20_000)
+    #: A shown column whose text is in the box from the start, to be edited.
+    start_from: str = ""
+
+    @model_validator(mode="after")
+    def _shows_its_start(self) -> Self:
+        if self.start_from and self.start_from not in self.show:
+            raise ValueError(f"'start_from' names {self.start_from!r}, so add that to 'show'")
+        return self
+
+    @property
+    def form_columns(self) -> Sequence[str]:
+        return [self.start_from] if self.start_from else []
 
     @staticmethod
     def key(text: str) -> str:
@@ -44,7 +59,8 @@ class Text(QuestionKind):
         return _IDLE_SPACE.sub("", folded.rstrip(END_PUNCTUATION + " ") or folded)
 
     def form(self, cells: Cells) -> Form:
-        return Form("line", self.prompt, high=self.max_length)
+        start = cells.get(self.start_from, "") if self.start_from else ""
+        return Form(self.widget, self.prompt, high=self.max_length, start=start)
 
     def parse(self, submitted: JsonValue, cells: Cells) -> JsonValue:
         if submitted is None or isinstance(submitted, list | dict):
@@ -68,15 +84,13 @@ class Text(QuestionKind):
 class Transcript(Text):
     default_aggregator = "consensus"
     error_name = "word error rate"
+    widget = "paragraph"
 
     max_length: int = Field(default=5000, ge=1, le=20_000)
 
     @staticmethod
     def key(text: str) -> str:
         return " ".join(words_of(text))
-
-    def form(self, cells: Cells) -> Form:
-        return Form("paragraph", self.prompt, high=self.max_length)
 
     def error(self, answer: JsonValue, truth: JsonValue) -> float:
         wanted = words_of(str(truth))

@@ -14,9 +14,9 @@ from crowdpilot.api.campaign import Campaign
 from crowdpilot.campaign import media
 from crowdpilot.control import links
 from crowdpilot.control.spot_checks import SpotCheck
-from crowdpilot.loop.decide import goal_of
+from crowdpilot.findings.answers import Answer
+from crowdpilot.loop.reviews import goal_of
 from crowdpilot.reports.explain import Story
-from crowdpilot.reports.findings import Answer
 from crowdpilot.reports.progress import Milestone, read_history, share_complete
 from crowdpilot.reports.review import Case
 from crowdpilot.reports.status import Status, read_status

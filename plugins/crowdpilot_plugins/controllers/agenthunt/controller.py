@@ -11,17 +11,19 @@ from typing import Any, ClassVar, Literal, Self
 from zlib import crc32
 
 import numpy as np
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, model_validator
 
 from crowdpilot.sdk import (
     Beliefs,
     BoolArray,
+    Cells,
     FloatArray,
     IntArray,
     NewQuestion,
     Review,
     Ruling,
     Setting,
+    Table,
     Verdicts,
 )
 from crowdpilot_plugins.controllers.agenthunt.answers import report
@@ -67,10 +69,10 @@ class AgentHunt(WayParameters, AppraisingController):
     def columns(self) -> Sequence[str]:
         return list(dict.fromkeys(column for way in self.ways for column in way.show))
 
-    def templates(self) -> Mapping[str, Mapping[str, JsonValue]]:
+    def templates(self, given: Mapping[str, Table]) -> Mapping[str, Table]:
         return {way.name: way.table for way in self.ways}
 
-    def right_response(self, template: str, truths: Mapping[str, str]) -> str | None:
+    def right_response(self, template: str, cells: Cells, truths: Mapping[str, str]) -> str | None:
         (way,), (truth,) = [it for it in self.ways if it.name == template], truths.values()
         return way.options[way.meanings.index(truth)]
 

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import sqlalchemy as sa
 
+from crowdpilot import sdk
+from crowdpilot.findings.answers import Answer, Finding, Results, WorkerRow, described, skill_rows
+from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.board import FINAL_GROWTH, Board
+from crowdpilot.loop.reviews import Snapshot, review_of
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.loop.sheets import Reader
+from crowdpilot.loop.sheets import Reader, Standing
 from crowdpilot.loop.tally import ITS_ITEM
-from crowdpilot.reports.findings import Answer, Finding, Results, WorkerRow, described, skill_rows
 from crowdpilot.store.tables import items, questions
 from crowdpilot.store.view import THIS_STAGE, View
 
@@ -57,11 +60,43 @@ def conclude(runtime: Runtime, rows: Mapping[int, Any]) -> tuple[dict[int, Answe
 
 
 def read_answers(view: View, runtime: Runtime) -> tuple[dict[int, Answer], list[Finding]]:
-    fitted_board(view, runtime)
+    """By question number, in the file's order. A workflow has no findings."""
     query, lineup = _NOT_GENERATED, runtime.lineup
+    if lineup.workflow:
+        return _concluded(view, runtime, lineup.workflow)[0], []
+    fitted_board(view, runtime)
     if not lineup.controller.reports_own_questions:
         query = query.where(questions.c.template.in_(lineup.file_templates))
     return conclude(runtime, {row[1]: row for row in view.execute(query)})
+
+
+def read_bench(view: View, runtime: Runtime) -> sdk.Workbench:
+    fitted_board(view, runtime)
+    snapshot = Snapshot.read(view, Standing.read(view), is_whole=True)
+    review = review_of(runtime, snapshot, runtime.engine.wall())
+    return sdk.Workbench(review, review.read_tasks(True))
+
+
+def _concluded(
+    view: View, runtime: Runtime, workflow: sdk.Workflow
+) -> tuple[dict[int, Answer], sdk.Report]:
+    bench = read_bench(view, runtime)
+    with blaming("controller"):
+        report = workflow.conclude(bench)
+    board, name, answers = runtime.board, bench.question, {}
+    own = _NOT_GENERATED.where(questions.c.template == name, questions.c.label == "")
+    for item, number, *_ in view.execute(own):
+        if board.topic_of.values[number] < 0:
+            continue
+        task = bench.task(int(board.item_of[number]))
+        said = report.answers.get(task.item, sdk.Conclusion(None))
+        if is_gold := task.gold is not None:
+            said = sdk.Conclusion(task.gold, 1.0, said.responses)
+        count = said.responses
+        if count is None:
+            count = sum(len(it.votes) for it in bench.tasks(item=task.item))
+        answers[number] = Answer(item, said.answer, said.confidence, count, name, False, is_gold)
+    return answers, report
 
 
 def read_skills(view: View, runtime: Runtime) -> list[WorkerRow]:
@@ -72,8 +107,12 @@ def read_skills(view: View, runtime: Runtime) -> list[WorkerRow]:
 
 
 def read_results(view: View, runtime: Runtime) -> Results:
-    answers, findings = read_answers(view, runtime)
     workers = read_skills(view, runtime)
+    if workflow := runtime.lineup.workflow:
+        answers, report = _concluded(view, runtime, workflow)
+        reports = dict.fromkeys(runtime.lineup.kinds, report)
+        return Results(lambda: list(answers.values()), workers, {}, reports=reports)
+    answers, findings = read_answers(view, runtime)
     return Results(
         lambda: list(answers.values()), workers, {each.question: each for each in findings}
     )

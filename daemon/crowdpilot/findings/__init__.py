@@ -1,0 +1,1 @@
+"""Answers and agreement, from a campaign or from a bare table of responses."""

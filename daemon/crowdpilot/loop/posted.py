@@ -1,0 +1,155 @@
+"""Supplying a posted market: pages are filled now, for workers who are not yet known."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import sqlalchemy as sa
+
+from crowdpilot import sdk
+from crowdpilot.loop import admit, asks, crowd, postings, probes
+from crowdpilot.loop.blame import blaming
+from crowdpilot.loop.runtime import Runtime
+from crowdpilot.loop.sheets import UNLIMITED
+from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED, plan_wave, quote
+from crowdpilot.store import bulk, keys
+from crowdpilot.store.tables import Closure, bars, questions, responses, workers
+from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change
+
+# One posting at a time per question: across two, a market cannot stop a worker from repeating.
+_UNPOSTED_ASKS = asks.BEST_ASKS.where(questions.c.pending == 0)
+_BARRED = [
+    sa.select(table.c.question, workers.c.key)
+    .join(workers, (workers.c.campaign_id == THIS_CAMPAIGN) & (workers.c.number == table.c.worker))
+    .where(table.c.stage_id == THIS_STAGE, bulk.among(table.c.question))
+    for table in (responses, bars)
+]
+
+
+def post_pages(change: Change, runtime: Runtime) -> str | None:
+    plan, lineup = plan_wave(change, runtime, change.campaign.pending), runtime.lineup
+    if plan.responses <= 0:
+        return None
+    most = max(plan.responses, plan.offer.page_size)
+    best = asks.best(change, _UNPOSTED_ASKS, most)
+    if not best:
+        return change.stage.closing_note
+    if not admit.room_under_total_cap(change.campaign):
+        return CAP_REACHED
+    free_cents = admit.spendable_cents(change.campaign)
+    affordable = [
+        template
+        for group in lineup.pay_groups.values()
+        if admit.affordable_places(free_cents, quote(runtime, group.offer(plan.offer), 1))
+        for template in group.templates
+    ]
+    if len(affordable) < len(lineup.templates):
+        best = asks.best(change, _UNPOSTED_ASKS, most, affordable) if affordable else []
+    if not best:
+        return BUDGET_SPENT
+    with blaming("router"):
+        ordering = lineup.router.order(asks.for_router(change, runtime, best))
+        ordered = asks.chosen(best, ordering.questions)
+        crowd.grant(change, runtime, ordering, "router_state")
+
+    by_group: defaultdict[str, list[Any]] = defaultdict(list)
+    for ask in ordered:
+        by_group[lineup.pay_group(ask.template).name].append(ask)
+    wanted, is_idle = plan.responses, not change.campaign.pending
+    for name, own in by_group.items():
+        offer = lineup.pay_groups[name].offer(plan.offer)
+        if holds := _holds(change, runtime, offer, own, wanted, is_idle=is_idle):
+            wanted -= sum(hold.slots * len(hold.asks) for hold in holds)
+            _post(change, runtime, offer, holds)
+    return None if wanted < plan.responses else change.stage.closing_note
+
+
+def _holds(
+    change: Change,
+    runtime: Runtime,
+    offer: sdk.Offer,
+    ordered: Sequence[Any],
+    wanted: int,
+    *,
+    is_idle: bool,
+) -> list[admit.Hold]:
+    """Pages for about `wanted` responses, as far as the limits go."""
+    holds, room = [], admit.room_under_total_cap(change.campaign)
+    free_cents = admit.spendable_cents(change.campaign)
+    for page, places in _pack(change, ordered, min(offer.page_size, room), is_idle=is_idle):
+        page = page[:room]
+        if wanted <= 0 or not page:
+            break
+        places = min(places, room // len(page), runtime.lineup.abilities.max_places)
+        while places and places > admit.affordable_places(
+            free_cents, quote(runtime, offer, places)
+        ):
+            places -= 1
+        if places:
+            key = keys.random_key(runtime.uuid)
+            holds.append(admit.Hold(key, sorted(page, key=lambda ask: ask.number), places, key))
+            free_cents -= places * quote(runtime, offer, places)
+            room -= places * len(page)
+            wanted -= places * len(page)
+    return holds
+
+
+def _pack(
+    change: Change, ordered: Sequence[Any], page_size: int, *, is_idle: bool
+) -> list[tuple[list[Any], int]]:
+    """Fill pages in order with questions that want the same number of places.
+
+    A page costs the same however empty it is, so leftovers wait while other work is out.
+    """
+    cap = change.campaign.responses_per_item or UNLIMITED
+
+    def places_for(ask: Any) -> int:
+        return int(min(ask.wanted, cap) - ask.counted)
+
+    filling: defaultdict[tuple[int, int], list[Any]] = defaultdict(list)
+    full = []
+    for ask in ordered:
+        # Each page that found no taker halves the next, which bars fewer workers.
+        shape = max(page_size >> ask.misses, 1), places_for(ask)
+        filling[shape].append(ask)
+        if len(filling[shape]) == shape[0]:
+            full.append(filling.pop(shape))
+    pages = [page for page in full if asks.is_worth_a_page(change, page)]
+    if not pages and is_idle:
+        leftovers: defaultdict[int, list[Any]] = defaultdict(list)
+        for (size, _), rest in filling.items():
+            leftovers[size] += rest
+        mixed = (page for size, rest in leftovers.items() for page in bulk.batches(rest, size))
+        pages = [page for page in mixed if asks.is_worth_a_page(change, page)]
+    return [(page, min(map(places_for, page))) for page in pages]
+
+
+def _barred_workers(change: Change, holds: Sequence[admit.Hold]) -> defaultdict[int, list[str]]:
+    barred: defaultdict[int, list[str]] = defaultdict(list)
+    numbers = [ask.number for hold in holds for ask in hold.asks]
+    for query in _BARRED:
+        for number, worker in change.rows_among(query, numbers):
+            barred[number].append(worker)
+    return barred
+
+
+def _post(change: Change, runtime: Runtime, offer: sdk.Offer, holds: Sequence[admit.Hold]) -> None:
+    mixed = probes.mix_for_anyone(change, runtime, [list(hold.asks) for hold in holds])
+    barred = _barred_workers(change, holds)
+    turns = {hold.key: sum(ask.counted for ask in hold.asks) for hold in holds}
+    holds = [replace(hold, asks=page) for hold, page in zip(holds, mixed, strict=True)]
+    keys_by_page = {hold.key: [ask.key for ask in hold.asks] for hold in holds}
+    with blaming("question kind"):
+        pages = asks.build_pages(change, runtime, keys_by_page, turns)
+    with blaming("market adapter"):
+        too_long = {key for key, page in pages.items() if not runtime.lineup.adapter.fits(page)}
+    for key in too_long:
+        postings.note_miss(change, keys_by_page[key], Closure.TOO_LONG)
+    holds, posts = [hold for hold in holds if hold.key not in too_long], []
+    for hold in holds:
+        kept_off = sorted({worker for ask in hold.asks for worker in barred[ask.number]})
+        post = sdk.Post(hold.key, offer, hold.slots, pages[hold.key], tuple(kept_off))
+        posts.append((post, quote(runtime, offer, hold.slots)))
+    admit.admit_postings(change, posts)
+    admit.admit_pages(change, holds, runtime.wording)
