@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint chaos bench-loop bench-savings bench-mturk bench-site bench-aggregate bench-catalogue
+.PHONY: demo test lint chaos bench-loop bench-savings bench-mturk bench-site bench-aggregate bench-catalogue bench-workflows
 
 demo: .venv/.installed
 	$(BIN)/crowdpilot demo
@@ -20,7 +20,7 @@ chaos: .venv/.installed-test
 	$(BIN)/pytest -n auto tests/faults --schedules $(SCHEDULES) $(ARGS)
 
 bench-mturk: .venv/.installed-sandbox
-bench-loop bench-savings bench-mturk bench-aggregate bench-catalogue: bench-%: .venv/.installed
+bench-loop bench-savings bench-mturk bench-aggregate bench-catalogue bench-workflows: bench-%: .venv/.installed
 	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 bench-site: .venv/.installed
