@@ -6,6 +6,7 @@ from typing import Any
 
 from crowdpilot import Campaign
 from crowdpilot.api.replaying import scratch_workspace
+from crowdpilot.campaign import vetting
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.campaign.lineup import Lineup
 
@@ -18,7 +19,7 @@ def finished(
     with scratch_workspace(plugins) as (workspace, folder):
         whole = {"name": "benchmark", "items": "items.csv", **document}
         lineup = Lineup(workspace.plugins, whole, folder, "benchmark")
-        lineup.check()
+        vetting.check(lineup)
         cells = {str(number): each for number, each in enumerate(items)}
         campaign = workspace.load(Draft(lineup, cells, [], {}, {}))
         campaign.start()

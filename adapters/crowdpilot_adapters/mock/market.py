@@ -48,6 +48,8 @@ class MockMarket(BookedMarket):
         super().__init__(adapter, context)
         self.crowd = Crowd(crowd, context)
         self._hosted = adapter.abilities.hosted
+        # Whoever one stage had no work for may find some in the next.
+        self._refusals = f"turned away from {next(iter(context.templates))}"
 
     def advance(self, site: sdk.Site) -> None:
         with self.desk() as desk:
@@ -83,7 +85,9 @@ class MockMarket(BookedMarket):
         # A lapsed page returns its questions, so only refusals after that time are final.
         quiet_from = desk.totals.notes.get("last_work", 0) + first.work_seconds + 2 * ROUND_SECONDS
         spent = {
-            name for name, at in desk.totals.notes.get("turned_away", {}).items() if at > quiet_from
+            name
+            for name, at in desk.totals.notes.get(self._refusals, {}).items()
+            if at > quiet_from
         }
         return not _turns(desk) and self.crowd.workers.keys() <= spent.union(desk.totals.excluded)
 
@@ -167,7 +171,7 @@ class MockMarket(BookedMarket):
             elif not self._hosted:
                 listing.barred.remove(turn.worker)
             if turn.ends_at == turn.started_at:
-                notes.setdefault("turned_away", {})[turn.worker] = turn.started_at
+                notes.setdefault(self._refusals, {})[turn.worker] = turn.started_at
             else:
                 notes["last_work"] = desk.totals.clock
             desk.touch(listing)

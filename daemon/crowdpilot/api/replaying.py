@@ -12,6 +12,7 @@ from typing import Any
 from crowdpilot import host, sdk, settings
 from crowdpilot.api.campaign import Watcher
 from crowdpilot.api.workspace import Workspace
+from crowdpilot.campaign import vetting
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.offline.sources import read_cells
@@ -63,9 +64,9 @@ def replay(
     }
     with scratch_workspace(plugins) as (workspace, _):
         lineup = Lineup(workspace.plugins, document, Path.cwd(), "replay")
-        lineup.check()
+        vetting.check(lineup)
         cells = _with_columns(cells, lineup, items)
-        lineup.check_items(cells, str(responses))
+        vetting.check_items(lineup, cells, str(responses))
         if out is not None:
             check_destination(Path(out), FILES, lineup.input_files())
         campaign = workspace.load(Draft(lineup, cells, [], {}, {}))

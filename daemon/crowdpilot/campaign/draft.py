@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crowdpilot import sdk
-from crowdpilot.campaign import media
+from crowdpilot.campaign import media, vetting
 from crowdpilot.campaign.attachments import Attachments, read_attachments
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.campaign.spec import read_document
@@ -35,12 +35,16 @@ def read_draft(plugins: Host, path: Path) -> Draft:
 
 def draft_from(plugins: Host, document: Mapping[str, Any], folder: Path, source: str) -> Draft:
     lineup = Lineup(plugins, document, folder, source)
-    lineup.check()
-    for column in lineup.secret_columns.intersection(lineup.shown):
+    vetting.check(lineup)
+    for column in lineup.secret_columns.intersection(
+        it for stage in lineup.chain for it in stage.shown
+    ):
         raise sdk.InputError(
             f"{source}: column {column!r} holds right answers. Take it out of 'show'."
         )
-    for column in lineup.secret_columns.intersection(lineup.read_by_plugins):
+    for column in lineup.secret_columns.intersection(
+        it for stage in lineup.chain for it in stage.read_by_plugins
+    ):
         raise sdk.InputError(
             f"{source}: column {column!r} holds right answers, so no plugin may read it."
         )
@@ -48,13 +52,16 @@ def draft_from(plugins: Host, document: Mapping[str, Any], folder: Path, source:
     items = (
         _read_folder(lineup)
         if path.is_dir()
-        else read_items(path, [*lineup.columns, *lineup.gold_columns.values()])
+        else read_items(path, [*lineup.columns, *sorted(lineup.secret_columns)])
     )
-    lineup.check_items(items, str(path))
-    known = sum(1 for _ in lineup.gold_in(items, str(path)))
-    if lineup.gold_columns and known in (0, len(items) * len(lineup.kinds)):
-        problem = "has an answer for every item" if known else "is empty"
-        raise sdk.InputError(f"{path}: the gold column {problem}. Fill it in for some items only.")
+    vetting.check_items(lineup, items, str(path))
+    for stage in lineup.chain:
+        known = sum(1 for _ in stage.gold_in(items, str(path)))
+        if stage.gold_columns and known in (0, len(items) * len(stage.kinds)):
+            problem = "has an answer for every item" if known else "is empty"
+            raise sdk.InputError(
+                f"{path}: the gold column {problem}. Fill it in for some items only."
+            )
     earlier, records = lineup.spec.earlier_responses, lineup.spec.trust.earlier_workers
     return Draft(
         lineup,

@@ -1,19 +1,17 @@
-"""A campaign file with its plugins built."""
+"""A campaign file, or one of its stages, with its plugins built."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from pydantic import JsonValue
 
 from crowdpilot import host, sdk
-from crowdpilot.campaign import media
 from crowdpilot.campaign.pay import PayGroup
-from crowdpilot.campaign.site import WIDGETS
 from crowdpilot.campaign.spec import PluginChoice, QuestionSpec, Spec
+from crowdpilot.campaign.stages import Chain, StageSpec
 from crowdpilot.campaign.trust import Mutation
 from crowdpilot.sdk.tables import as_name
 
@@ -40,104 +38,43 @@ class Lineup:
     """Plugins are built on first use, so that a broken one stops only the steps that need it."""
 
     def __init__(
-        self, plugins: host.Host, document: Mapping[str, Any], folder: Path, source: str
+        self,
+        plugins: host.Host,
+        document: Mapping[str, Any],
+        folder: Path,
+        source: str,
+        position: int = 0,
     ) -> None:
         self._plugins = plugins
         self.document = document
         self.folder = folder
-        self.source = source
-        self.spec = host.validate(Spec, document, source, folder)
+        self.position = position
+        self._file = source
+        written = host.validate(Chain, document, source).stages
+        #: A file without stages has one, with no name.
+        self.stages = written or [StageSpec.model_construct(name="")]
+        self.source = f"{source}, stage {written[position].name!r}" if written else source
+        self._own_document = self.stages[position].document(document)
+        self.spec = host.validate(Spec, self._own_document, self.source, folder)
 
-    def check(self) -> None:
-        """Build every plugin now, so that a wrong name or option fails before any spending."""
-        # First, as a controller may build its own questions from those that it accepts.
-        self._check_strategies()
-        _ = self.policy, self.mutation
-        for name, template in self.templates.items():
-            if objection := self.aggregators[name].objection(template.kind):
-                raise sdk.InputError(
-                    f"{template.place}: its aggregator does not suit it: {objection}."
-                )
-            if template.kind.needs_workflow and not self.workflow:
-                raise sdk.InputError(
-                    f"{template.place}: a workflow must choose what to compare. "
-                    'Name one under [controller], such as "tournament".'
-                )
-        self._check_pay()
-        is_open_ended = self.abilities.walk_in and not self.spec.limits.responses_per_worker
-        if is_open_ended and self.adapter.send_off(""):
-            raise sdk.InputError(
-                f"{self.source}: say how many questions earn the completion code. "
-                "Add responses_per_worker = 20 under [limits]."
-            )
-        if self.spec.site.model_fields_set and not (self.adapter.door or self.abilities.simulated):
-            raise sdk.InputError(
-                f"{self.source}: this market's workers would never see [site]. "
-                "Remove that table, or set the market to use the work site."
-            )
+    @cached_property
+    def chain(self) -> list["Lineup"]:
+        """Every stage's lineup, this one among them."""
+        return [
+            self
+            if at == self.position
+            else Lineup(self._plugins, self.document, self.folder, self._file, at)
+            for at in range(len(self.stages))
+        ]
 
-    def _check_pay(self) -> None:
-        if self.is_paid and self.abilities.walk_in:
-            raise sdk.InputError(
-                f"{self.source}: this market cannot pay its workers. Remove 'reward'."
-            )
-        if self.is_paid and self.spec.limits.budget is None:
-            raise sdk.InputError(
-                f'{self.source}: a paid market needs a budget; add budget = "10.00" under [limits].'
-            )
-        for template in self.templates.values():
-            # Caps keep a worker out once they lack room for one of the market's pages.
-            if template.terms.get("page_size", 1) > self.spec.market.page_size:
-                raise sdk.InputError(
-                    f"{template.place}: its page is longer than the market's. "
-                    "Raise 'page_size' under [market] too."
-                )
-            if self.is_paid and not template.terms.get("reward_cents", self.offer.reward_cents):
-                raise sdk.InputError(
-                    f"{template.place}: it would be unpaid among paid work. "
-                    "Give it a 'reward', or give [market] one."
-                )
-
-    def _check_strategies(self) -> None:
-        spec = self.spec
-        setting = sdk.Setting(
-            kinds=self.kinds,
-            hosted=self.abilities.hosted,
-            goal=sdk.Goal(spec.goal.accuracy, spec.goal.error_cost),
-            limited=self._pays(self.file_templates) or spec.limits.responses is not None,
-        )
-        for table, strategy in ("controller", self.controller), ("router", self.router):
-            if objection := strategy.objection(setting):
-                raise sdk.InputError(
-                    f"{self.source}: the {table} does not suit this campaign: {objection}."
-                )
-        if spec.router.model_fields_set and self.controller.router():
-            raise sdk.InputError(
-                f"{self.source}: this controller chooses the workers itself. Remove [router]."
-            )
-
-    def check_items(self, items: Mapping[str, sdk.Cells], source: str) -> None:
-        media.check(items, self.media, self.media_folder, source)
-        for kind in (
-            self.kinds.values() if self.adapter.door and not self.spec.site.template else ()
-        ):
-            for cells in islice(items.values(), 1):
-                if (widget := kind.form(cells).widget) not in WIDGETS:
-                    raise sdk.InputError(
-                        f"{self.source}: the work site cannot draw a {widget!r} question. "
-                        "Give it a template under [site]."
-                    )
-        self.adapter.check(
-            sdk.Prospect(
-                items=items,
-                templates=self.kinds,
-                offer=self.first_offer,
-                instructions=self.spec.instructions,
-            )
-        )
+    @cached_property
+    def answer_columns(self) -> dict[str, "Lineup"]:
+        """The columns that earlier stages add to its items, and which stage adds each."""
+        return {name: it for it in self.chain[: self.position] for name in it.spec.named_questions}
 
     def input_files(self) -> list[Path]:
-        tables = self.spec, self.spec.site, self.spec.site.quiz, self.spec.trust, self.adapter
+        tables: list[object] = [self.spec, self.spec.site, self.spec.site.quiz]
+        tables += (table for it in self.chain for table in (it.spec.trust, it.adapter))
         options = [each for table in tables if table for each in vars(table).values()]
         return [each for each in options if isinstance(each, Path)]
 
@@ -153,7 +90,7 @@ class Lineup:
     @cached_property
     def templates(self) -> dict[str, Template]:
         templates = dict(self.file_templates)
-        tables = self.document.get("questions") or [self.document["question"]]
+        tables = self._own_document.get("questions") or [self._own_document["question"]]
         given = dict(zip(templates, tables, strict=True))
         for name, table in self.controller.templates(given).items():
             section = f"the controller's question {name!r}"
@@ -186,8 +123,18 @@ class Lineup:
 
     @property
     def columns(self) -> list[str]:
-        """The columns that every item must have."""
-        return [*self.shown, *self.adapter.columns, *self.read_by_plugins]
+        """The columns that every item must have, for all the stages."""
+        return [
+            column
+            for it in self.chain
+            for column in [
+                *it.shown,
+                *it.adapter.columns,
+                *it.read_by_plugins,
+                *it.stages[it.position].only,
+            ]
+            if column not in it.answer_columns
+        ]
 
     @property
     def read_by_plugins(self) -> list[str]:
@@ -201,7 +148,9 @@ class Lineup:
     @cached_property
     def secret_columns(self) -> set[str]:
         """Those that neither workers nor plugins may see."""
-        return {*self.adapter.columns, *self.gold_columns.values()}
+        return {
+            name for it in self.chain for name in [*it.adapter.columns, *it.gold_columns.values()]
+        }
 
     @cached_property
     def mutation(self) -> Mutation | None:
@@ -309,9 +258,9 @@ class Lineup:
 
     @cached_property
     def is_paid(self) -> bool:
-        return self._pays(self.file_templates) or self._pays(self.templates)
+        return self.pays_for(self.file_templates) or self.pays_for(self.templates)
 
-    def _pays(self, templates: Mapping[str, Template]) -> bool:
+    def pays_for(self, templates: Mapping[str, Template]) -> bool:
         rewards = (it.terms.get("reward_cents") for it in templates.values())
         return bool(self.spec.market.reward or any(rewards))
 

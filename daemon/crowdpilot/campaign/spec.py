@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 
 from crowdpilot import sdk
 from crowdpilot.campaign.site import SiteSpec
+from crowdpilot.campaign.stages import StageSpec
 from crowdpilot.campaign.trust import TrustSpec
 from crowdpilot.sdk.formats import read_text
 from crowdpilot.sdk.values import parse_duration
@@ -147,6 +148,7 @@ class Spec(_Section):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     question: QuestionSpec | None = None
     questions: Annotated[list[QuestionSpec], Field(max_length=MAX_QUESTIONS)] = []
+    stages: list[StageSpec] = []
     market: MarketSpec
     site: SiteSpec = SiteSpec()
     trust: TrustSpec = TrustSpec()

@@ -77,6 +77,7 @@ def progress(*, resumable: bool = True) -> Iterator[Callable[[Status], None]]:
         nonlocal logged_at
         parts = [
             f"{status.name}: {status.responses:,} responses, {status.pending:,} on offer",
+            *(f"stage {it.name}" for it in status.stages if it.is_at_work),
             status.expected_accuracy and f"expected accuracy {percent(status.expected_accuracy)}",
             _spending(status),
             status.market_trouble,
@@ -134,7 +135,24 @@ def show_status(status: Status) -> None:
             "Market": status.market_trouble,
         }
     )
+    _show_stages(status)
     _show_warnings(status)
+
+
+def _show_stages(status: Status) -> None:
+    rows = [
+        [
+            it.name,
+            f"{it.items:,}",
+            f"{it.responses:,}",
+            money(it.spent_cents),
+            percent(it.expected_accuracy) if it.expected_accuracy else "",
+            it.reason or ("At work." if it.is_at_work else "Waiting."),
+        ]
+        for it in status.stages
+    ]
+    if rows:
+        show_table(["Stage", "Items", "Responses", "Spent", "Expected", ""], rows)
 
 
 def _show_warnings(status: Status) -> None:
@@ -181,6 +199,7 @@ def show_summary(summary: Summary, out: Path) -> None:
         "Owed to workers": status.owed_cents and money(status.owed_cents),
     }
     _show_facts(facts)
+    _show_stages(status)
     _show_warnings(status)
     say(f"{summary.crowd_note or ''} The results are in {out}.".strip())
 
@@ -288,12 +307,13 @@ def show_check(check: Check) -> None:
             "A page": cents and f"{offer.page_size} questions for {money(cents)}, fees included",
             "The budget buys": cents
             and check.changes is None
-            and len(lineup.pay_groups) == 1
+            and len(lineup.pay_groups) == len(lineup.stages) == 1
             and f"{affordable:,} responses, or {affordable / questions:.2f} a question",
         }
     )
     first = next(iter(items.values()))
-    for kind in lineup.kinds.values():
+    first = {**first, **{it: f"(the answer to {it})" for it in lineup.chain[-1].answer_columns}}
+    for kind in (each for stage in lineup.chain for each in stage.kinds.values()):
         form = kind.form(first)
         say(f"\n{form.prompt}", "bold")
         _show_facts({column: first[column] for column in kind.columns})

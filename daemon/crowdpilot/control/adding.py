@@ -7,10 +7,11 @@ from pathlib import PurePosixPath
 import sqlalchemy as sa
 
 from crowdpilot import sdk
+from crowdpilot.campaign import vetting
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.campaign.media import FILE_COLUMN
-from crowdpilot.control import gold, item_sync, steering
-from crowdpilot.loop import additions
+from crowdpilot.control import steering
+from crowdpilot.loop import additions, gold, roster, shares
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.sdk.formats import json_cells
 from crowdpilot.sdk.recordings import MAX_KEY_CHARACTERS
@@ -31,27 +32,30 @@ def add_items(engine: Engine, campaign_id: int, rows: Sequence[Mapping[str, obje
     if len(rows) > MOST_ADDED:
         raise sdk.InputError(f"Add at most {MOST_ADDED:,} items at a time.")
     with engine.view(campaign_id) as view:
-        lineup = engine.runtime(view).lineup
+        lineup = engine.runtime(view).lineup.chain[0]
     given = [_read_row(lineup, row, number) for number, row in enumerate(rows, 1)]
     new = dict(given)
     for key, cells in given:
         if new[key] != cells:
             raise sdk.InputError(f"Two different items have the id {key!r}. Give each its own.")
-    lineup.check_items(new, "The new items")
+    vetting.check_items(lineup, new, "The new items")
     with steering.steer(engine, campaign_id) as change:
         steering.refuse_if_cancelled(change)
+        change.move_to(0)
         for key, cells, removed in change.rows_among(_STORED, list(new)):
             if new.pop(key) != cells or removed:
                 raise sdk.InputError(f"The id {key!r} belongs to another item. Choose a new one.")
         if new:
             stored: list[dict[str, object]] = [{"key": k, "cells": v} for k, v in new.items()]
             additions.add_items(change, stored, lineup.file_templates)
-            item_sync.close_blank_questions(change, lineup, new)
+            roster.close_blank_questions(change, lineup, new)
             if gold.sync(change, lineup, new):
                 change.set_campaign(edits=change.campaign.edits + 1)
+            shares.come_round_again(change)
             # A campaign that is fed as it goes finishes whenever it catches up.
             if change.campaign.state == State.DONE:
                 steering.note_edit(change)
+                shares.go_back(change)
                 steering.go_on(engine, change)
             elif change.campaign.busy:
                 lease.nudge(change, engine.wall())

@@ -7,24 +7,21 @@ import sqlalchemy as sa
 from pydantic import JsonValue
 
 from crowdpilot import sdk
-from crowdpilot.control import gold
-from crowdpilot.control.steering import note_edit, reopen_under_limits, steer
-from crowdpilot.loop import crowd, postings
+from crowdpilot.control import discarding
+from crowdpilot.control.steering import note_edit, steer
+from crowdpilot.loop import crowd, gold, postings, shares
 from crowdpilot.loop.board import encode_value
-from crowdpilot.loop.runtime import REVISION, Engine, Runtime
+from crowdpilot.loop.runtime import Engine, Runtime
 from crowdpilot.loop.sheets import cells_of
 from crowdpilot.loop.site import HELD_BY_WORKER
-from crowdpilot.loop.tally import ITS_ITEM, Flag
-from crowdpilot.store import bulk, keys
+from crowdpilot.loop.tally import ITS_ITEM
+from crowdpilot.store import keys
 from crowdpilot.store.tables import (
     OBJECTED_TO,
     Closure,
     items,
     questions,
     ratings,
-    remarks,
-    responses,
-    revisions,
     workers,
 )
 from crowdpilot.store.view import THIS_STAGE, Change
@@ -36,24 +33,14 @@ _QUESTION = (
     .join(items, ITS_ITEM)
     .where(questions.c.stage_id == THIS_STAGE, questions.c.key == sa.bindparam("question"))
 )
-_COUNTED_FROM = sa.select(*responses.c["number", "question", "submission"]).where(
-    responses.c.stage_id == THIS_STAGE,
-    responses.c.worker == sa.bindparam("worker"),
-    responses.c.flag.is_(None),
-)
-_UNCOUNT = (
-    questions.update()
-    .where(questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.number))
-    .values(counted=questions.c.counted - 1)
-)
 
 
 def set_answer(
     engine: Engine, campaign_id: int, item: str, question: str | None, answer: JsonValue
 ) -> None:
     with steer(engine, campaign_id) as change:
-        runtime = engine.runtime(change)
-        make_gold(change, runtime, _key_of(change, runtime, item, question), answer)
+        key = _go_to(engine, change, item, question)
+        make_gold(change, engine.runtime(change), key, answer)
 
 
 def make_gold(change: Change, runtime: Runtime, key: str, answer: JsonValue) -> JsonValue:
@@ -66,6 +53,7 @@ def make_gold(change: Change, runtime: Runtime, key: str, answer: JsonValue) -> 
         except sdk.InvalidResponseError as error:
             raise sdk.InputError(str(error)) from None
     gold.note_change(change)
+    shares.come_round_again(change)
     stored = {
         "gold": None if answer is None else encode_value(answer),
         "probe": row.probe and answer is not None,
@@ -82,12 +70,13 @@ def make_gold(change: Change, runtime: Runtime, key: str, answer: JsonValue) -> 
 def reopen(engine: Engine, campaign_id: int, item: str, question: str | None) -> None:
     """Forget a question's flags and skips, so that it can be asked again."""
     with steer(engine, campaign_id) as change:
-        runtime = engine.runtime(change)
-        row = change.execute(_QUESTION, question=_key_of(change, runtime, item, question)).one()
+        key = _go_to(engine, change, item, question)
+        runtime, row = engine.runtime(change), change.execute(_QUESTION, question=key).one()
         fresh: dict[str, Any] = {"number": row.number, "flags": 0, "skips": 0}
         if row.closed in OBJECTED_TO:
             fresh["closed"] = None
             note_edit(change)
+            shares.come_round_again(change)
             _wake(change, runtime)
         change.update(questions, [fresh])
 
@@ -98,8 +87,7 @@ def exclude(engine: Engine, campaign_id: int, worker: str, *, discard: bool) -> 
         crowd.exclude(change, runtime, {worker: BY_REQUESTER})
         postings.return_questions(change, change.rows(HELD_BY_WORKER, worker=member.number))
         if discard:
-            _discard_objections(change, member)
-            _discard_responses(change, member)
+            discarding.discard(change, runtime, member)
         _wake(change, runtime)
 
 
@@ -139,63 +127,32 @@ def _wake(change: Change, runtime: Runtime) -> None:
     change.set_campaign(edits=change.campaign.edits + 1, due_at=runtime.engine.wall())
 
 
-def _key_of(change: Change, runtime: Runtime, item: str, question: str | None) -> str:
-    """`question` is named as in exports, and may be left out if items have only one."""
-    names = list(runtime.lineup.kinds)
+def _go_to(engine: Engine, change: Change, item: str, question: str | None) -> str:
+    """Move to the question's stage, and return its key.
+
+    `question` is named as in exports, and may be left out if items have only one.
+    """
+    chain = engine.runtime(change).lineup.chain
+    names = [name for it in chain for name in it.kinds]
     if question is None and len(names) > 1:
         raise sdk.InputError(f"Say which question. {sdk.suggest('', names)}")
     name = question or names[0]
     template, _, label = (name, "", "") if name in names else name.partition("/")
-    if template not in runtime.lineup.templates:
+    key, positions = (
+        keys.question_key(item, template, label),
+        [it.position for it in chain if template in it.templates],
+    )
+    if not positions:
         raise sdk.InputError(f"No question is called {name!r}. {sdk.suggest(name, names)}")
-    key = keys.question_key(item, template, label)
-    row = change.execute(_QUESTION, question=key).first()
-    if row is None or row.closed == Closure.REMOVED:
-        raise sdk.InputError(f"There is no item {item!r} with the question {name!r}.")
-    return key
+    for position in positions:
+        change.move_to(position)
+        row = change.execute(_QUESTION, question=key).first()
+        if row is not None and row.closed != Closure.REMOVED:
+            return key
+    raise sdk.InputError(f"There is no item {item!r} with the question {name!r}.")
 
 
 def _member(change: Change, worker: str) -> crowd.Member:
     if member := crowd.find(change, [worker]).get(worker):
         return member
     raise sdk.InputError(f"No worker is called {worker!r}. An export lists them in workers.csv.")
-
-
-def _discard_objections(change: Change, member: crowd.Member) -> None:
-    """Take back their skips and flags, which may have closed questions."""
-    skipped = (responses.c.stage_id == THIS_STAGE) & (responses.c.worker == member.number)
-    skipped &= responses.c.flag == Flag.SKIP.value
-    flagged = (
-        (remarks.c.stage_id == THIS_STAGE) & (remarks.c.worker == member.number) & remarks.c.flagged
-    )
-    for count, theirs in (
-        (questions.c.skips, sa.select(responses.c.question).where(skipped)),
-        (questions.c.flags, sa.select(remarks.c.question).where(flagged)),
-    ):
-        objected = questions.c.stage_id == THIS_STAGE, questions.c.number.in_(theirs), count > 0
-        change.execute(questions.update().where(*objected).values({count: count - 1}))
-    change.execute(responses.update().where(skipped).values(flag=Flag.DISCARDED.value))
-    change.execute(remarks.update().where(flagged).values(flagged=False))
-    if reopen_under_limits(change):
-        note_edit(change)
-
-
-def _discard_responses(change: Change, member: crowd.Member) -> None:
-    rows = change.rows(_COUNTED_FROM, worker=member.number)
-    change.update(workers, [{"number": member.number, "discarded": True, "counted": 0}])
-    if not rows:
-        return
-    change.update(responses, ({"number": row.number, "flag": Flag.DISCARDED.value} for row in rows))
-    for batch in bulk.batches(row.question for row in rows):
-        change.execute(_UNCOUNT, among=batch)
-    campaign = change.campaign
-    # Caches take responses never to change, and a new revision is what rebuilds them.
-    revision = change.execute(REVISION, number=campaign.revision).one()._asdict()
-    del revision["campaign_id"]
-    change.insert(revisions, [revision | {"number": campaign.revision + 1}])
-    change.set_campaign(
-        counted=campaign.counted - len(rows),
-        imported=campaign.imported - sum(row.submission is None for row in rows),
-        revision=campaign.revision + 1,
-    )
-    note_edit(change)

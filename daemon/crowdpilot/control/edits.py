@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from itertools import zip_longest
 from typing import Any
 
 import pydantic_core
@@ -9,6 +10,7 @@ import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.loop.roster import IN_USE
 from crowdpilot.loop.sheets import cells_of
 from crowdpilot.loop.tally import ITS_ITEM
 from crowdpilot.store.tables import HAS_GOLD, items, questions, responses
@@ -17,11 +19,6 @@ from crowdpilot.store.view import THIS_STAGE, View
 START_AFRESH = (
     "Undo the edit, or give the campaign a new name to start afresh; "
     "'earlier_responses' can bring exported responses along."
-)
-#: A question that some worker has answered, or may be answering now, or that the requester has.
-IN_USE = (questions.c.stage_id == THIS_STAGE) & (
-    (questions.c.counted + questions.c.pending > 0)
-    | (questions.c.gold_edit > 0) & questions.c.gold.is_not(None)
 )
 
 _TEMPLATES_IN_USE = sa.select(questions.c.template).where(IN_USE).distinct()
@@ -65,12 +62,25 @@ def differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
 
 
 def is_reworded(old: Lineup, new: Lineup) -> bool:
-    return (old.spec.instructions, old.kinds) != (new.spec.instructions, new.kinds)
+    return any(
+        (before.spec.instructions, before.kinds) != (after.spec.instructions, after.kinds)
+        for before, after in zip(old.chain, new.chain, strict=False)
+    )
 
 
 def refuse_unsafe(view: View, old: Lineup, new: Lineup) -> None:
-    if problem := _market_problem(old, new) or _question_problem(view, old, new):
-        raise sdk.InputError(f"{new.source}: {problem} {START_AFRESH}")
+    for before, after in zip_longest(old.chain, new.chain[: len(old.chain)]):
+        with view.on_stage(before.position):
+            if after:
+                problem = _market_problem(before, after) or _question_problem(view, before, after)
+            else:
+                problem = (
+                    f"stage {view.stage.name!r} has begun, so it must stay."
+                    if view.stage.items
+                    else None
+                )
+        if problem:
+            raise sdk.InputError(f"{(after or new).source}: {problem} {START_AFRESH}")
 
 
 def _market_problem(old: Lineup, new: Lineup) -> str | None:

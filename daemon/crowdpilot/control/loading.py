@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.control import edits, item_sync, steering
-from crowdpilot.loop import postings
+from crowdpilot.loop import postings, shares
 from crowdpilot.loop.board import encode_value
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.tally import Tally
@@ -23,7 +23,7 @@ from crowdpilot.store.tables import (
     stages,
     workers,
 )
-from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change
+from crowdpilot.store.view import STAGES, THIS_CAMPAIGN, THIS_STAGE, Change
 
 _IMPORTED = sa.select(questions.c.key, workers.c.key, responses.c.value).where(
     responses.c.stage_id == THIS_STAGE,
@@ -66,10 +66,11 @@ def refuse_futile(draft: Draft, now: float) -> None:
     if deadline is not None and deadline <= now:
         raise sdk.InputError(f"{lineup.source}: the deadline has passed. Choose a later one.")
     cents = lineup.adapter.quote_place(lineup.first_offer, 1)
-    if cents > (limits.budget or 0) and not draft.earlier_responses:
+    share = lineup.stages[0].share / sum(it.share for it in lineup.stages)
+    if cents > share * (limits.budget or 0) and not draft.earlier_responses:
         raise sdk.InputError(
             f"{lineup.source}: one page costs {sdk.format_money(cents)} with its fee, which is "
-            "more than the budget. Raise the budget."
+            f"more than {'its share of ' * (share < 1)}the budget. Raise the budget."
         )
 
 
@@ -90,12 +91,13 @@ def _create(engine: Engine, connection: sa.Connection, draft: Draft) -> tuple[in
         **dict(spec.limits.columns(since=now).values()),
     }
     campaign = connection.execute(campaigns.insert().values(values).returning(campaigns)).one()
-    connection.execute(stages.insert().values(campaign_id=campaign.id))
     change = Change(connection, campaign, now)
+    connection.execute(stages.insert().values(campaign_id=campaign.id))
     _store_revision(change, draft, number=0, wording=1)
     item_sync.sync(change, draft, shown_before=set())
     try:
         changes = _import_responses(engine, change, draft)
+        shares.set_aside(change, engine.runtime(change))
     finally:
         engine.forget(campaign.id)
     change.flush()
@@ -104,6 +106,7 @@ def _create(engine: Engine, connection: sa.Connection, draft: Draft) -> tuple[in
 
 def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
     steering.refuse_if_cancelled(change)
+    change.move_to(0)
     runtime, new = engine.runtime(change), draft.lineup
     old = runtime.lineup
     changes = edits.differences(old.document, new.document)
@@ -116,7 +119,8 @@ def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
         )
     shown_before = {
         column
-        for each in old.spec.named_questions.values()
+        for stage in old.chain
+        for each in stage.spec.named_questions.values()
         for column in [*each.options.get("show", ()), *each.options.get("compare", ())]
     }
     reattached = [
@@ -140,6 +144,7 @@ def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
         steering.apply_limits(engine, change, dict(v for k, v in after.items() if v != before[k]))
     if imported := _import_responses(engine, change, draft):
         steering.note_edit(change)
+        shares.go_back(change)
     return changes + imported + _overruled_limits(change, draft)
 
 
@@ -164,6 +169,16 @@ def _store_revision(change: Change, draft: Draft, number: int, wording: int) -> 
     }
     change.insert(revisions, [row])
     change.set_campaign(revision=number)
+    # A stage that is dropped has had no items, and keeps its row for the next to take its place.
+    stored = len(change.rows(STAGES))
+    change.insert(stages, ({"position": it} for it in range(stored, len(lineup.stages))))
+    for position in range(max(stored, len(lineup.stages))):
+        with change.on_stage(position):
+            change.set_stage(
+                name=lineup.stages[position].name if position < len(lineup.stages) else ""
+            )
+    if change.campaign.stage >= len(lineup.stages):
+        change.set_campaign(stage=0)
 
 
 def _import_responses(engine: Engine, change: Change, draft: Draft) -> list[str]:

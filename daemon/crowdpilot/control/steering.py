@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.campaign.spec import Limits
 from crowdpilot.host import validate
-from crowdpilot.loop import act, crowd, postings
+from crowdpilot.loop import act, crowd, postings, shares
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.sheets import UNLIMITED
 from crowdpilot.store import lease, ledger, outbox
@@ -52,13 +52,14 @@ def start(engine: Engine, campaign_id: int, pilot: int | None) -> None:
         raise sdk.InputError("A pilot needs at least one item.")
     with steer(engine, campaign_id) as change:
         refuse_if_cancelled(change)
+        change.move_to(0)
         below = (
             change.execute(_ITEM_AFTER, skip=min(pilot, change.stage.items)).scalar()
             if pilot
             else None
         )
-        if below != change.campaign.pilot_below and change.campaign.state != State.DONE:
-            change.set_campaign(pilot_below=below)
+        if below != change.stage.pilot_below and change.campaign.state != State.DONE:
+            shares.set_pilot(change, engine.runtime(change), below)
             postings.withdraw_all(change)
             note_edit(change)
         go_on(engine, change)
@@ -120,14 +121,17 @@ def apply_limits(engine: Engine, change: Change, values: Mapping[str, float | No
         change.pause("Its new budget needs confirming.")
     if _CAPS.intersection(values):
         postings.withdraw_all(change)
-    if {"skips_per_item", "flags_per_item"}.intersection(values):
-        reopen_under_limits(change)
-    if "responses_per_worker" in values:
-        change.execute(
-            _QUESTIONS.where(questions.c.closed == Closure.UNFILLABLE.value).values(closed=None)
-        )
+    for _ in engine.each_stage(change):
+        if {"skips_per_item", "flags_per_item"}.intersection(values):
+            reopen_under_limits(change)
+        if "responses_per_worker" in values:
+            change.execute(
+                _QUESTIONS.where(questions.c.closed == Closure.UNFILLABLE.value).values(closed=None)
+            )
     crowd.update_exclusions(change, runtime)
     note_edit(change)
+    shares.go_back(change)
+    shares.set_aside(change, runtime)
 
 
 def reopen_under_limits(change: Change) -> bool:
@@ -215,6 +219,9 @@ def go_on(engine: Engine, change: Change) -> None:
             f"{change.campaign.venue} pays real money, and the budget is not confirmed. "
             "Use `run --live`, or `confirm_budget` from Python."
         )
+    if change.campaign.state == State.DONE and change.campaign.needs_another_pass:
+        note_edit(change)
+        shares.go_back(change)
     if change.campaign.state == State.PAUSED:
         note_edit(change)
         change.enter(State.RUNNING)

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from crowdpilot import sdk
+from crowdpilot.campaign import vetting
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.forecasting.crowd import Crowd
@@ -63,7 +64,7 @@ class Miniature:
             "goal": self._scaled(goal),
         }
         lineup = Lineup(plugins, document, full.folder, full.source)
-        lineup.check()
+        vetting.check(lineup)
         return replace(
             plan.draft,
             lineup=lineup,

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 
 from crowdpilot import host, sdk
 from crowdpilot.api.workspace import Workspace
+from crowdpilot.campaign import vetting
 from crowdpilot.campaign.draft import Draft, draft_from
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.campaign.spec import Limits, read_document
@@ -132,10 +133,10 @@ def read_plan(workspace: Workspace, file: Path, plugins: Sequence[object]) -> Pl
     document, folder = read_document(file), file.resolve().parent
     installed = host.Host(plugins)
     lineup = Lineup(installed, document, folder, str(file))
-    lineup.check()
-    if lineup.workflow or set(lineup.pay_groups) != {""}:
+    vetting.check(lineup)
+    if lineup.spec.stages or lineup.workflow or set(lineup.pay_groups) != {""}:
         raise sdk.InputError(
-            f"{file}: a forecast covers plain questions at the market's own pay. "
+            f"{file}: a forecast covers one stage of plain questions at the market's own pay. "
             'To try this campaign, run it with adapter = "mock".'
         )
     simulator: Any = installed.find(host.ADAPTER, _SIMULATOR, "forecast")

@@ -158,11 +158,12 @@ def fitted_offer(offer: sdk.Offer, campaign: tables.Campaign) -> sdk.Offer:
 def room_under_total_cap(campaign: tables.Campaign) -> int:
     if campaign.response_cap is None:
         return UNLIMITED
-    return max(campaign.response_cap - campaign.counted + campaign.imported - campaign.pending, 0)
+    used = campaign.counted - campaign.imported + campaign.pending
+    return max(campaign.response_cap - campaign.kept_responses - used, 0)
 
 
 def spendable_cents(campaign: tables.Campaign) -> int:
-    return max(ledger.free_cents(campaign), 0)
+    return max(ledger.free_cents(campaign) - campaign.kept_cents, 0)
 
 
 def affordable_places(free_cents: int, place_cents: int) -> int:

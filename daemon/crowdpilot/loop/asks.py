@@ -54,7 +54,7 @@ def limits_of(view: View) -> dict[str, float]:
     campaign = view.campaign
     return {
         "cap": campaign.responses_per_item or UNLIMITED,
-        "pilot_below": campaign.pilot_below or UNLIMITED,
+        "pilot_below": view.stage.pilot_below or UNLIMITED,
         "least": view.stage.least_ask_value or -UNLIMITED,
     }
 
@@ -79,6 +79,8 @@ def standing_objection(change: Change) -> str | None:
         return campaign.reason or campaign.state
     if campaign.deadline is not None and change.now >= campaign.deadline:
         return "The deadline has passed."
+    if campaign.goes_back:
+        return "An earlier stage has more to do."
     if campaign.crowd_gone:
         return "The market has no more workers for this campaign."
     return change.stage.hold

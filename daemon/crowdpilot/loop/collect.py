@@ -7,14 +7,14 @@ import sqlalchemy as sa
 from pydantic import JsonValue
 
 from crowdpilot import sdk
-from crowdpilot.loop import admit, postings
+from crowdpilot.loop import admit, crowd, postings, shares
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.tally import Tally
 from crowdpilot.loop.turn import Turn
 from crowdpilot.store import bulk, keys, outbox, tables
 from crowdpilot.store.tables import pages, submissions
-from crowdpilot.store.view import Change
+from crowdpilot.store.view import STAGES, Change
 
 MOST_FRUITLESS = 25
 
@@ -65,15 +65,17 @@ def record(change: Change, runtime: Runtime, arrived: Sequence[sdk.Submission]) 
         return
     counted_before, fresh = change.campaign.counted, unpaid | completed
     page_of = _pages_of(change, runtime, fresh)
-    tally = _count(
-        change, runtime, fresh, page_of, {key for key, has in has_answers.items() if has}
-    )
+    resent, members = {key for key, has in has_answers.items() if has}, dict[str, crowd.Member]()
+    for position, own in _by_stage(change, fresh, page_of).items():
+        with change.on_stage(position):
+            members |= _count(change, runtime.engine.runtime(change), own, page_of, resent).members
+            shares.come_round_again(change)
     rows = (
         {
             "key": key,
             "posting": each.posting,
             "place": each.place,
-            "worker": tally.members[each.worker].number,
+            "worker": members[each.worker].number,
             "submitted_at": each.submitted_at,
             "seconds": each.seconds,
             "answered": each.answers is not None,
@@ -98,8 +100,25 @@ def _pages_of(
     hosted = runtime.lineup.abilities.hosted
     page_keys = {key: key if hosted else each.posting or "" for key, each in fresh.items()}
     rows = change.rows_among(postings.PAGES_BY_KEY, set(page_keys.values()))
-    found = {row.key: row for row in rows if row.stage_id == change.stage.id}
+    own = {change.stage.id}
+    if any(row.stage_id not in own for row in rows):
+        own = {it.id for it in change.rows(STAGES)}
+    found = {row.key: row for row in rows if row.stage_id in own}
     return {key: found[page] for key, page in page_keys.items() if page in found}
+
+
+def _by_stage(
+    change: Change, fresh: Mapping[str, sdk.Submission], page_of: Mapping[str, tables.Page]
+) -> Mapping[int, Mapping[str, sdk.Submission]]:
+    """A late page may belong to a stage whose turn is over."""
+    if all(page.stage_id == change.stage.id for page in page_of.values()):
+        return {change.position: fresh}
+    positions = {it.id: it.position for it in change.rows(STAGES)}
+    grouped: dict[int, dict[str, sdk.Submission]] = {}
+    for key, each in fresh.items():
+        position = positions[page_of[key].stage_id] if key in page_of else change.position
+        grouped.setdefault(position, {})[key] = each
+    return grouped
 
 
 def _count(
@@ -115,7 +134,7 @@ def _count(
     }
     asked = (field for each in fields.values() for field in each)
     tally = Tally(change, runtime, asked, (each.worker for each in fresh.values()))
-    slots = {page.key: page.slots for page in page_of.values()}
+    slots = {page.key: page.slots for key, page in page_of.items() if key in fresh}
     for key, submission in fresh.items():
         if submission.answers is None and runtime.lineup.abilities.hosted:
             continue

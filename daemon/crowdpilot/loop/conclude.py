@@ -5,9 +5,12 @@ from enum import Enum, auto
 
 import sqlalchemy as sa
 
-from crowdpilot.loop import postings
+from crowdpilot.loop import postings, shares
 from crowdpilot.loop.board import FINAL_GROWTH, stored_fit_sizes
 from crowdpilot.loop.decide import has_news
+from crowdpilot.loop.handover import next_stage
+from crowdpilot.loop.runtime import Runtime
+from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED
 from crowdpilot.store import outbox, tables
 from crowdpilot.store.tables import OBJECTED_TO, State, intents, questions
 from crowdpilot.store.view import THIS_STAGE, Change
@@ -40,9 +43,11 @@ class Next(Enum):
     #: Only the requester can help, though trying again now and then costs little.
     STALLED = auto()
     NEVER = auto()
+    #: The stage is over, and another follows.
+    HAND_OVER = auto()
 
 
-def conclude(change: Change, findings: Findings) -> Next:
+def conclude(change: Change, runtime: Runtime, findings: Findings) -> Next:
     if findings.broken:
         return Next.STALLED
     stuck, running = outbox.stuck(change), change.campaign.state == State.RUNNING
@@ -55,14 +60,14 @@ def conclude(change: Change, findings: Findings) -> Next:
     if stuck:
         change.pause(f"{len(stuck)} request(s) to the market need your attention. See `status`.")
         return Next.STALLED
-    return _wind_up(change, findings)
+    return _wind_up(change, runtime, findings)
 
 
 def needs_cleaning_up(campaign: tables.Campaign) -> bool:
     return campaign.state in (State.DONE, State.CANCELLED) and not campaign.cleaned_up
 
 
-def _wind_up(change: Change, findings: Findings) -> Next:
+def _wind_up(change: Change, runtime: Runtime, findings: Findings) -> Next:
     """Nothing is under way, and nothing more will be bought."""
     campaign = change.campaign
     if needs_cleaning_up(campaign):
@@ -72,14 +77,12 @@ def _wind_up(change: Change, findings: Findings) -> Next:
     elif campaign.state == State.CANCELLING:
         change.enter(State.CANCELLED, campaign.reason)
     elif campaign.state == State.RUNNING:
-        if campaign.counted > FINAL_GROWTH * sum(stored_fit_sizes(change).values()):
-            change.set_stage(wants_refit=True)
+        if _is_owed_a_review(change):
             return Next.AT_ONCE
-        if change.stage.has_closures:
-            # A workflow may be waiting for a response that will never come.
-            change.set_stage(reviewed_edits=-1)
-            return Next.AT_ONCE
-        _finish(change, findings.stop or "")
+        change.set_stage(ending=_ending(change, findings.stop or ""))
+        if next_stage(change, runtime) is not None:
+            return Next.HAND_OVER
+        _finish(change, runtime)
     return Next.AT_ONCE if needs_cleaning_up(change.campaign) else Next.NEVER
 
 
@@ -97,11 +100,36 @@ def _has_work_out(change: Change, stuck: list[tables.Intent]) -> bool:
     return any(change.rows(query.limit(1)) for query in candidates)
 
 
-def _finish(change: Change, reason: str) -> None:
+def _is_owed_a_review(change: Change) -> bool:
+    """Arrange a last look at a stage that seems finished."""
+    stage = change.stage
+    if stage.has_closures:
+        # A workflow may be waiting for a response that will never come.
+        change.set_stage(reviewed_edits=-1)
+    elif stage.counted > FINAL_GROWTH * sum(stored_fit_sizes(change).values()):
+        change.set_stage(wants_refit=stage.refitted_at < stage.responses)
+    return has_news(change)
+
+
+def _ending(change: Change, reason: str) -> str:
+    campaign = change.campaign
+    if change.stage.items == change.stage.removed_items:
+        return "No item was passed on to this stage."
+    if (reason == BUDGET_SPENT and campaign.kept_cents) or (
+        reason == CAP_REACHED and campaign.kept_responses
+    ):
+        reason = "This stage has used its share."
     if stopped := change.execute(_STOPPED).scalar_one():
         reason += f" Flags or skips stopped {stopped:,} question(s)."
-    if change.campaign.pilot_below is None:
-        change.enter(State.DONE, reason)
-    else:
-        change.set_campaign(pilot_below=None)
+    return reason
+
+
+def _finish(change: Change, runtime: Runtime) -> None:
+    reason = change.stage.ending
+    with change.on_stage(0):
+        was_pilot = change.stage.pilot_below is not None
+    if was_pilot:
+        shares.set_pilot(change, runtime, None)
         change.enter(State.PAUSED, f"{PILOT_COMPLETE} {reason}")
+    else:
+        change.enter(State.DONE, reason)

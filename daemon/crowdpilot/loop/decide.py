@@ -21,7 +21,8 @@ _CHART_GROWTH = 1.02
 
 def has_news(view: View) -> bool:
     stage = view.stage
-    return (
+    # An earlier stage may have passed nothing on.
+    return stage.items > stage.removed_items and (
         stage.wants_refit
         or stage.reviewed_edits != view.campaign.edits
         or stage.reviewed_responses != stage.responses
@@ -84,6 +85,7 @@ def decide(turn: Turn) -> None:
             reviewed_responses=stage.responses,
             reviewed_edits=campaign.edits,
             wants_refit=False,
+            refitted_at=stage.responses if stage.wants_refit else stage.refitted_at,
             has_closures=change.stage.has_closures and not (reviews_all and stage.has_closures),
             questions_in_play=review.progress.questions,
             expected_accuracy=accuracy or None,
@@ -92,22 +94,14 @@ def decide(turn: Turn) -> None:
         if paces is not None:
             _drop(change, turn, suspects)
             change.set_stage(screened_responses=stage.responses)
-        if (
-            stage.responses > stage.charted_responses * _CHART_GROWTH
-            and campaign.counted
-            and accuracy
-        ):
+        if stage.responses > stage.charted_responses * _CHART_GROWTH and stage.counted and accuracy:
             _chart(change, replace(review.progress, expected_accuracy=accuracy), stage.responses)
 
 
 def refresh(turn: Turn) -> None:
     """Keep the fit and the expected accuracy true when a requester reviews an idle campaign."""
     with turn.view() as view:
-        if (
-            view.campaign.state == State.RUNNING
-            or not view.campaign.counted
-            or stored_fit_sizes(view)
-        ):
+        if view.campaign.state == State.RUNNING or not view.stage.counted or stored_fit_sizes(view):
             return
         with blaming("controller"):
             board, reader = turn.runtime.board, Reader(turn.runtime)

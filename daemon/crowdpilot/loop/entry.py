@@ -38,7 +38,7 @@ def quiz_questions(runtime: Runtime) -> list[sdk.PageQuestion]:
     return [
         asks.page_question(f"quiz{row}x{position}", str(row), name, kind, cells)
         for row, cells in enumerate(runtime.attachments.get("quiz", []))
-        for position, (name, kind) in enumerate(runtime.lineup.kinds.items())
+        for position, (name, kind) in enumerate(runtime.lineup.chain[0].kinds.items())
         if cells[name]
     ]
 
@@ -62,7 +62,7 @@ def mark_quiz(
 
 def _is_right(runtime: Runtime, question: sdk.PageQuestion, given: str) -> bool:
     cells = runtime.attachments["quiz"][int(question.item)]
-    kind = runtime.lineup.kinds[question.template]
+    kind = runtime.lineup.chain[0].kinds[question.template]
     try:
         answer = kind.answer_in(kind.parse(given, cells))
         return kind.is_right(answer, kind.parse_answer(cells[question.template], cells))

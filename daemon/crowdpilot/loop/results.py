@@ -1,6 +1,6 @@
 """A campaign's answers and workers, by its last fit."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -99,23 +99,33 @@ def _concluded(
     return answers, report
 
 
+def begun(view: View, runtime: Runtime) -> Iterator[Runtime]:
+    """Each stage that has items, with `view` on it."""
+    return (each for each in runtime.engine.each_stage(view) if view.stage.items)
+
+
 def read_skills(view: View, runtime: Runtime) -> list[WorkerRow]:
-    board, reader = fitted_board(view, runtime)
-    answered = board.split(np.flatnonzero(board.counted.values))
-    parts = [(it.model, board.evidence(it, numbers, reader.cells)) for it, numbers in answered]
+    parts = []
+    for stage in begun(view, runtime):
+        board, reader = fitted_board(view, stage)
+        answered = board.split(np.flatnonzero(board.counted.values))
+        parts += [(it.model, board.evidence(it, own, reader.cells)) for it, own in answered]
     return skill_rows(board.workers, parts)
 
 
 def read_results(view: View, runtime: Runtime) -> Results:
-    workers = read_skills(view, runtime)
-    if workflow := runtime.lineup.workflow:
-        answers, report = _concluded(view, runtime, workflow)
-        reports = dict.fromkeys(runtime.lineup.kinds, report)
-        return Results(lambda: list(answers.values()), workers, {}, reports=reports)
-    answers, findings = read_answers(view, runtime)
-    return Results(
-        lambda: list(answers.values()), workers, {each.question: each for each in findings}
-    )
+    """Of every stage, in their order."""
+    answers: list[Answer] = []
+    findings, reports = dict[str, Finding](), dict[str, sdk.Report]()
+    for stage in begun(view, runtime):
+        if workflow := stage.lineup.workflow:
+            own, report = _concluded(view, stage, workflow)
+            reports |= dict.fromkeys(stage.lineup.kinds, report)
+        else:
+            own, found = read_answers(view, stage)
+            findings |= {each.question: each for each in found}
+        answers += own.values()
+    return Results(lambda: answers, read_skills(view, runtime), findings, reports=reports)
 
 
 def question_name(template: str, label: str) -> str:

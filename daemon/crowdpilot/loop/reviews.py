@@ -49,7 +49,7 @@ def review_of(runtime: Runtime, snapshot: Snapshot, now: float) -> sdk.Review:
     """From a board that is in sync and fitted."""
     board, lineup, reader = runtime.board, runtime.lineup, Reader(runtime)
     campaign, stage, standing = snapshot.campaign, snapshot.stage, snapshot.standing
-    in_play = (board.topic_of.values >= 0) & (board.item_of < (campaign.pilot_below or UNLIMITED))
+    in_play = (board.topic_of.values >= 0) & (board.item_of < (stage.pilot_below or UNLIMITED))
     reviewed = standing, standing.numbers[in_play[standing.numbers]]
 
     def everything() -> tuple[Standing, sdk.IntArray]:
@@ -100,5 +100,7 @@ def _progress(
         expected_accuracy=board.expected_accuracy(in_play, read_cells),
         responses_left=responses_left,
         cents_left=admit.spendable_cents(snapshot.campaign) if runtime.lineup.is_paid else None,
-        share_of_items=total / (int(np.count_nonzero(board.topic_of.values >= 0)) or 1),
+        share_of_items=snapshot.stage.pilot_share
+        * total
+        / (int(np.count_nonzero(board.topic_of.values >= 0)) or 1),
     )

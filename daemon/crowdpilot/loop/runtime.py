@@ -4,6 +4,7 @@ import json
 import threading
 import time
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
@@ -44,7 +45,7 @@ _GOLD = sa.select(questions.c.key, questions.c.gold).where(
 
 class _PerThread(threading.local):
     def __init__(self) -> None:
-        self.runtimes: dict[int, Runtime] = {}
+        self.runtimes: defaultdict[int, dict[int, Runtime]] = defaultdict(dict)
 
 
 class Engine:
@@ -76,11 +77,21 @@ class Engine:
             self.plugins.notify(event)
 
     def runtime(self, view: View) -> "Runtime":
-        """The campaign's plugins and caches, at the revision that `view` sees."""
-        runtime = self._cache.runtimes.get(view.campaign.id)
-        if runtime is None or runtime.revision != view.campaign.revision:
-            runtime = self._cache.runtimes[view.campaign.id] = Runtime(self, view)
+        """The plugins and caches of the stage that `view` is on, at the revision that it sees."""
+        by_stage = self._cache.runtimes[view.campaign.id]
+        runtime, version = (
+            by_stage.get(view.position),
+            (view.campaign.revision, view.stage.item_edits),
+        )
+        if runtime is None or (runtime.revision, runtime.item_edits) != version:
+            runtime = by_stage[view.position] = Runtime(self, view)
         return runtime
+
+    def each_stage(self, view: View) -> Iterator["Runtime"]:
+        """`view` is on each in turn, and is put back after the last."""
+        for position in range(len(self.runtime(view).lineup.stages)):
+            with view.on_stage(position):
+                yield self.runtime(view)
 
     def forget(self, campaign_id: int) -> None:
         self._cache.runtimes.pop(campaign_id, None)
@@ -96,15 +107,26 @@ class Runtime:
         self.started_at = campaign.started_at
         self.venue = sdk.Venue(campaign.venue, campaign.live)
         self.revision = campaign.revision
+        self.item_edits = view.stage.item_edits
         self.wording: int = stored.wording
         self.attachments: Attachments = stored.attachments
+        if view.position:
+            self.attachments.pop("template", None)
         self.track_records: dict[str, list[float]] = stored.track_records
         self.lineup = Lineup(
-            engine.plugins, stored.document, Path(stored.folder), f"campaign {campaign.name!r}"
+            engine.plugins,
+            stored.document,
+            Path(stored.folder),
+            f"campaign {campaign.name!r}",
+            view.position,
         )
 
-    def view(self) -> AbstractContextManager[View]:
-        return self.engine.view(self.campaign_id)
+    @contextmanager
+    def view(self) -> Iterator[View]:
+        """On this stage, whichever is at work by now."""
+        with self.engine.view(self.campaign_id) as view:
+            view.move_to(self.lineup.position)
+            yield view
 
     @cached_property
     def board(self) -> Board:

@@ -50,7 +50,7 @@ _SEEN = sa.select(workers.c.number, workers.c.seen).where(
 
 def read_paces(view: View, runtime: Runtime) -> dict[int, float]:
     """Seconds a question, for the workers who have done enough to tell."""
-    if len(runtime.lineup.pay_groups) > 1:
+    if len(runtime.lineup.pay_groups) > 1 or runtime.lineup.position:
         # Whoever happened to get the quick sort of question would seem to rush.
         return {}
     worked = dict(view.rows(SECONDS_WORKED, allowed=runtime.lineup.offer.work_seconds))

@@ -150,7 +150,9 @@ def _turn_of(
     if served is None:
         held = {question for page in in_hand for question in page.question_keys}
         return place, key, _lease(change, runtime, replace(visit, place=place), key, member, held)
-    is_used = not served.slots and change.rows(_SUBMITTED, page=key)
+    is_used = served.stage_id != change.stage.id or (
+        not served.slots and change.rows(_SUBMITTED, page=key)
+    )
     return place, key, sdk.NoPage.PLACE_USED if is_used else served.question_keys
 
 

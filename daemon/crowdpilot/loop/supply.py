@@ -13,6 +13,9 @@ def tidy(turn: Turn) -> None:
         postings.expire(change)
         if asks.standing_objection(change):
             postings.withdraw_all(change)
+        if change.campaign.goes_back and turn.runtime.lineup.abilities.walk_in:
+            # A late page is kept all the same, so nobody need wait for an abandoned one.
+            postings.return_questions(change, change.rows(postings.HELD_PAGES))
 
 
 def supply(turn: Turn) -> str | None:

@@ -164,7 +164,8 @@ class Tally:
         first = change.stage.responses
         change.insert(responses, ({"number": n, **row} for n, row in enumerate(self._rows, first)))
         change.insert(remarks, self._remarks)
-        change.set_stage(responses=first + len(self._rows))
+        counted = change.stage.counted + self._counted - change.campaign.counted
+        change.set_stage(responses=first + len(self._rows), counted=counted)
         change.set_campaign(counted=self._counted, imported=self._imported, pending=self._pending)
         change.update(
             questions,

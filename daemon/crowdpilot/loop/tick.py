@@ -15,6 +15,7 @@ from crowdpilot.loop.blame import PluginError, blaming
 from crowdpilot.loop.collect import collect
 from crowdpilot.loop.conclude import Findings, Next, conclude, needs_cleaning_up
 from crowdpilot.loop.decide import decide, refresh
+from crowdpilot.loop.handover import hand_over
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.site import WorkSite
 from crowdpilot.loop.supply import supply, tidy
@@ -50,16 +51,20 @@ def _run(turn: Turn, campaign: tables.Campaign) -> None:
     if not (findings.broken or findings.trouble):
         _take_steps(turn, campaign, findings)
     with turn.change() as change:
-        upcoming = conclude(change, findings)
+        upcoming = conclude(change, turn.runtime, findings)
         if change.campaign.market_trouble != findings.trouble:
             change.set_campaign(market_trouble=findings.trouble)
         simulator = turn.runtime.simulator if upcoming is Next.AFTER_A_POLL else None
-        if not simulator:
+        if not (simulator or upcoming is Next.HAND_OVER):
             _schedule(change, turn, upcoming)
             return
-    # On a simulated market, waiting is moving its clock.
-    with _contained(turn, findings, market=True), blaming("market adapter"):
-        simulator.advance(WorkSite(turn.runtime.engine, campaign.id))
+    if simulator:
+        # On a simulated market, waiting is moving its clock.
+        with _contained(turn, findings, market=True), blaming("market adapter"):
+            simulator.advance(WorkSite(turn.runtime.engine, campaign.id))
+    else:
+        with _contained(turn, findings):
+            hand_over(turn)
     with turn.change() as change:
         _schedule(change, turn, Next.STALLED if findings.broken else Next.AT_ONCE)
 

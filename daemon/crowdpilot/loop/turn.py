@@ -21,7 +21,7 @@ class Turn:
     now: float
 
     def view(self) -> AbstractContextManager[View]:
-        return self.runtime.engine.view(self.runtime.campaign_id)
+        return self.runtime.view()
 
     @contextmanager
     def change(self, *, despite_edits: bool = False) -> Iterator[Change]:

@@ -18,10 +18,11 @@ from crowdpilot.store.tables import (
     ledger,
     postings,
     responses,
+    stages,
     submissions,
     workers,
 )
-from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, View
+from crowdpilot.store.view import THIS_CAMPAIGN, View
 
 _LEDGER = sa.select(ledger).where(ledger.c.campaign_id == THIS_CAMPAIGN)
 _POSTINGS = sa.select(*postings.c["key", "state", "place_cents", "reserved_cents"]).where(
@@ -41,7 +42,8 @@ _SUBMISSIONS = (
     .where(submissions.c.campaign_id == THIS_CAMPAIGN)
 )
 _COUNTED = sa.select(sa.func.count()).where(
-    responses.c.stage_id == THIS_STAGE, responses.c.flag.is_(None)
+    responses.c.stage_id.in_(sa.select(stages.c.id).where(stages.c.campaign_id == THIS_CAMPAIGN)),
+    responses.c.flag.is_(None),
 )
 
 

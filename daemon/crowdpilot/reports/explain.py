@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from crowdpilot import sdk
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.board import Topic
-from crowdpilot.loop.results import fitted_board, question_name, read_bench
+from crowdpilot.loop.results import begun, fitted_board, question_name, read_bench
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import cells_of
 from crowdpilot.store.tables import State, items, questions, responses, verdicts
@@ -72,10 +72,20 @@ class Story:
 
 
 def explain(view: View, runtime: Runtime, item_key: str) -> list[Story]:
-    item = view.execute(_ITEM, which=item_key).one_or_none()
-    if item is None or item.removed:
-        nearest = sdk.suggest(item_key, view.execute(_SOME_KEYS).scalars())
+    stories, is_known = [], False
+    for stage in begun(view, runtime):
+        item = view.execute(_ITEM, which=item_key).one_or_none()
+        if item is not None and not item.removed:
+            stories += _stories(view, stage, item)
+            is_known = True
+    if not is_known:
+        with view.on_stage(0):
+            nearest = sdk.suggest(item_key, view.execute(_SOME_KEYS).scalars())
         raise sdk.InputError(f"Campaign {view.campaign.name!r} has no item {item_key!r}. {nearest}")
+    return stories
+
+
+def _stories(view: View, runtime: Runtime, item: Any) -> list[Story]:
     if workflow := runtime.lineup.workflow:
         return [_narrated(view, runtime, workflow, item)]
     board, reader = fitted_board(view, runtime)
@@ -88,7 +98,7 @@ def explain(view: View, runtime: Runtime, item_key: str) -> list[Story]:
             evidence = board.evidence(topic, np.array([number]), reader.cells)
             stories.append(
                 Story(
-                    item=item_key,
+                    item=item.key,
                     question=question_name(topic.name, question.label),
                     prompt=kind.prompt,
                     shown={column: cells.get(column, "") for column in kind.show},
@@ -168,6 +178,8 @@ def _outcome(view: View, question: Any) -> str | None:
         return "It has not been asked about yet."
     if question.wanted <= question.counted:
         return None
+    if view.position != campaign.stage:
+        return f"The ask was not bought. {view.stage.ending}"
     if campaign.state == State.RUNNING:
         return "The ask is waiting for its turn."
     return f"The ask was not bought. {campaign.reason}"

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from crowdpilot.findings import files
 from crowdpilot.findings.answers import Results, as_cell
 from crowdpilot.findings.files import as_share
-from crowdpilot.loop.results import QUESTIONS, question_name
+from crowdpilot.loop.results import QUESTIONS, begun, question_name
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import Reader
 from crowdpilot.reports.review import REMARKS
@@ -61,42 +61,30 @@ _LEDGER = (
     .execution_options(yield_per=10_000)
 )
 
+#: By question number: its item, its name and its template.
+_Names = Mapping[int, tuple[str, str, str]]
+
 
 def export(view: View, runtime: Runtime, results: Results, folder: Path) -> None:
     check_destination(folder, files.further_files(results), runtime.lineup.input_files())
     files.write_findings(results, folder)
-    asked = {
-        number: (item, question_name(template, label), template)
-        for item, number, template, label, *_ in view.execute(QUESTIONS)
-    }
+    names = [
+        {
+            number: (item, question_name(template, label), template)
+            for item, number, template, label, *_ in view.execute(QUESTIONS)
+        }
+        for _ in runtime.engine.each_stage(view)
+    ]
     columns = "item", "worker", "label", "question", "wording"
-    timing = "seconds", "submitted_at"
-    write_table(folder / "responses.csv", (*columns, *timing), _counted(view, runtime, asked))
-    write_table(
-        folder / "uncounted.csv",
-        (*columns, "reason"),
-        (
-            (
-                asked[question][0],
-                runtime.board.workers[worker],
-                as_cell(pydantic_core.from_json(value)),
-                asked[question][1],
-                wording,
-                flag,
-            )
-            for question, worker, value, wording, flag, _ in view.execute(
-                _RESPONSES.where(responses.c.flag.is_not(None))
-            )
-        ),
-    )
-    write_table(
-        folder / "comments.csv",
-        ("item", "question", "worker", "flagged", "comment"),
-        (
-            (*asked[question][:2], worker, int(flagged), comment)
-            for question, worker, flagged, comment in view.execute(REMARKS)
-        ),
-    )
+    for file, header, rows_of in (
+        ("responses.csv", (*columns, "seconds", "submitted_at"), _counted),
+        ("uncounted.csv", (*columns, "reason"), _uncounted),
+        ("comments.csv", ("item", "question", "worker", "flagged", "comment"), _comments),
+    ):
+        rows = (
+            row for it in begun(view, runtime) for row in rows_of(view, it, names[view.position])
+        )
+        write_table(folder / file, header, rows)
     write_table(
         folder / "workers.csv",
         [
@@ -115,9 +103,7 @@ def export(view: View, runtime: Runtime, results: Results, folder: Path) -> None
     )
 
 
-def _counted(
-    view: View, runtime: Runtime, asked: Mapping[int, tuple[str, str, str]]
-) -> Iterator[tuple[object, ...]]:
+def _counted(view: View, runtime: Runtime, asked: _Names) -> Iterator[tuple[object, ...]]:
     """A page's time is split evenly among its responses."""
     sizes = dict(view.rows(_PAGE_SIZES))
     timing: dict[str | None, tuple[float | None, str]] = {
@@ -150,6 +136,20 @@ def _counted(
             wording,
             *timing.get(page, (None, None)),
         )
+
+
+def _uncounted(view: View, runtime: Runtime, asked: _Names) -> Iterator[tuple[object, ...]]:
+    for question, worker, value, wording, flag, _ in view.execute(
+        _RESPONSES.where(responses.c.flag.is_not(None))
+    ):
+        item, name, _ = asked[question]
+        text = as_cell(pydantic_core.from_json(value))
+        yield item, runtime.board.workers[worker], text, name, wording, flag
+
+
+def _comments(view: View, runtime: Runtime, asked: _Names) -> Iterator[tuple[object, ...]]:
+    for question, worker, flagged, comment in view.execute(REMARKS):
+        yield *asked[question][:2], worker, int(flagged), comment
 
 
 def _worker_cells(worker: Worker) -> list[object]:

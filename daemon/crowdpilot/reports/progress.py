@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 
 from crowdpilot.store.tables import ASK_IS_OPEN, State, milestones, questions
-from crowdpilot.store.view import THIS_STAGE, View
+from crowdpilot.store.view import STAGES, THIS_STAGE, View
 
 _OPEN = sa.select(
     sa.func.sum(questions.c.wanted - questions.c.counted - questions.c.pending)
@@ -36,9 +36,11 @@ def share_complete(view: View) -> float:
     campaign = view.campaign
     if campaign.state == State.DONE:
         return 1.0
-    wanted = campaign.counted + campaign.pending + int(view.execute(_OPEN).scalar() or 0)
+    stage, stages = view.stage, sum(bool(it.name) for it in view.rows(STAGES)) or 1
+    wanted = stage.counted + campaign.pending + int(view.execute(_OPEN).scalar() or 0)
+    own = stage.counted / wanted if stage.reviewed_questions and wanted else 0
     shares = (
-        campaign.counted / wanted if view.stage.reviewed_questions and wanted else 0,
+        (view.position + own) / stages,
         (campaign.counted - campaign.imported) / campaign.response_cap
         if campaign.response_cap
         else 0,

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.findings.answers import Answer
 from crowdpilot.loop import asks
-from crowdpilot.loop.results import QUESTIONS, conclude, fitted_board, read_answers
+from crowdpilot.loop.results import QUESTIONS, begun, conclude, fitted_board, read_answers
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.store import bulk
 from crowdpilot.store.tables import HAS_GOLD, OBJECTED_TO, questions, remarks, workers
@@ -65,6 +65,15 @@ class Case:
 
 def doubtful(view: View, runtime: Runtime, most: int) -> list[Case]:
     """The least confident first."""
+    cases = [it for stage in begun(view, runtime) for it in _doubtful(view, stage, most)]
+    return (
+        sorted(cases, key=lambda it: it.answer.confidence or 0)[:most]
+        if runtime.lineup.spec.stages
+        else cases
+    )
+
+
+def _doubtful(view: View, runtime: Runtime, most: int) -> list[Case]:
     if runtime.lineup.workflow:
         answers, _ = read_answers(view, runtime)
         vouched = {n: it.confidence for n, it in answers.items() if it.confidence and not it.gold}
@@ -78,14 +87,23 @@ def doubtful(view: View, runtime: Runtime, most: int) -> list[Case]:
 
 def flagged(view: View, runtime: Runtime, most: int) -> list[Case]:
     """Those that flags or skips have stopped, then those with any flag or comment."""
-    fitted_board(view, runtime)
-    return _cases(view, runtime, list(view.execute(_REMARKED, most=most).scalars()))
+    return sorted(
+        _listed(view, runtime, _REMARKED, most), key=lambda it: (it.answer.gold, not it.stopped)
+    )[:most]
 
 
 def reviewed(view: View, runtime: Runtime, most: int) -> list[Case]:
     """Those that the requester has answered, the latest first."""
-    fitted_board(view, runtime)
-    return _cases(view, runtime, list(view.execute(_SET_BY_HAND, most=most).scalars()))
+    return _listed(view, runtime, _SET_BY_HAND, most)[:most]
+
+
+def _listed(view: View, runtime: Runtime, query: sa.Executable, most: int) -> list[Case]:
+    """The last stage's first."""
+    cases: list[Case] = []
+    for stage in begun(view, runtime):
+        fitted_board(view, stage)
+        cases = _cases(view, stage, list(view.execute(query, most=most).scalars())) + cases
+    return cases
 
 
 def _cases(

@@ -7,7 +7,7 @@ from crowdpilot import sdk
 from crowdpilot.store import outbox, tables
 from crowdpilot.store.ledger import needs_confirming
 from crowdpilot.store.tables import IntentState
-from crowdpilot.store.view import View
+from crowdpilot.store.view import STAGES, View
 
 
 @dataclass(frozen=True)
@@ -18,6 +18,18 @@ class StuckRequest:
     #: "in doubt", "failing", "refused" or "owed".
     state: str
     description: str
+
+
+@dataclass(frozen=True)
+class StageStatus:
+    name: str
+    is_at_work: bool
+    items: int
+    responses: int
+    spent_cents: int
+    expected_accuracy: float | None
+    #: Why its last turn ended. Empty before that.
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,7 @@ class Status:
     #: Responses on offer or being written.
     pending: int
     workers: int
+    #: Of the stage at work.
     expected_accuracy: float | None
     #: Its market pays real money, and whether the budget still needs confirming for that.
     live: bool
@@ -51,10 +64,12 @@ class Status:
     busy: bool
     market_trouble: str
     stuck: tuple[StuckRequest, ...]
+    #: Empty unless the file has `[[stages]]`.
+    stages: tuple[StageStatus, ...]
 
 
 def read_status(view: View) -> Status:
-    campaign = view.campaign
+    campaign, stages = view.campaign, view.rows(STAGES)
     deadline = (
         campaign.deadline and datetime.fromtimestamp(round(campaign.deadline), UTC).isoformat()
     )
@@ -63,7 +78,7 @@ def read_status(view: View) -> Status:
         state=campaign.state,
         reason=campaign.reason,
         advice=view.stage.advice,
-        items=view.stage.items - view.stage.removed_items - view.stage.generated,
+        items=_items_in(stages[0]),
         responses=campaign.counted,
         imported=campaign.imported,
         pending=campaign.pending,
@@ -82,6 +97,27 @@ def read_status(view: View) -> Status:
         busy=campaign.busy,
         market_trouble=campaign.market_trouble,
         stuck=tuple(map(_describe, outbox.stuck(view))),
+        stages=tuple(_stage_status(campaign, it, stages) for it in stages if it.name),
+    )
+
+
+def _items_in(stage: tables.Stage) -> int:
+    return stage.items - stage.removed_items - stage.generated
+
+
+def _stage_status(
+    campaign: tables.Campaign, stage: tables.Stage, stages: list[tables.Stage]
+) -> StageStatus:
+    is_current = stage.position == campaign.stage
+    unbooked = campaign.spent_cents - sum(it.spent_cents for it in stages)
+    return StageStatus(
+        name=stage.name,
+        is_at_work=is_current and not stage.ending,
+        items=_items_in(stage),
+        responses=stage.counted,
+        spent_cents=stage.spent_cents + unbooked * is_current,
+        expected_accuracy=stage.expected_accuracy,
+        reason=stage.ending,
     )
 
 

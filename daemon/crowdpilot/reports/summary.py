@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.findings.answers import Results, as_cell
 from crowdpilot.loop.conclude import PILOT_COMPLETE
+from crowdpilot.loop.results import begun
 from crowdpilot.loop.reviews import goal_of
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.reports.status import Status, read_status
@@ -57,18 +58,24 @@ def summarise(view: View, runtime: Runtime, results: Results) -> Summary:
         (a.item, a.question): as_cell(a.answer) for a in results.answers if a.answer is not None
     }
     answers: dict[str, Counter[str]] = {}
+    names = {name for it in runtime.lineup.chain for name in it.templates}
     for (_, question), answer in given.items():
-        template = question if question in runtime.lineup.templates else question.partition("/")[0]
+        template = question if question in names else question.partition("/")[0]
         answers.setdefault(template, Counter())[answer] += 1
-    marks = _marks(runtime, results)
+    marks, uncounted = list[bool](), Counter[str]()
+    for stage in begun(view, runtime):
+        marks += _marks(stage, results)
+        uncounted.update(dict(view.rows(_UNCOUNTED)))
     return Summary(
         status=read_status(view),
         questions=len(results.answers),
         answers={name: dict(counts.most_common()) for name, counts in answers.items()},
         expected_accuracy=results.expected_accuracy,
-        target_accuracy=goal_of(runtime.lineup, view.campaign).accuracy,
+        target_accuracy=None
+        if runtime.lineup.spec.stages
+        else goal_of(runtime.lineup, view.campaign).accuracy,
         true_accuracy=sum(marks) / len(marks) if marks else None,
-        uncounted=dict(view.rows(_UNCOUNTED)),
+        uncounted=dict(uncounted),
         crowd_note=runtime.lineup.adapter.crowd_note,
         crowd_facts=runtime.simulator.facts() if runtime.simulator else {},
         headlines={name: it.headline for name, it in results.reports.items()},
@@ -80,7 +87,8 @@ def _marks(runtime: Runtime, results: Results) -> list[bool]:
     marks: list[bool] = []
     if (simulator := runtime.simulator) is None:
         return marks
-    for name, finding in results.findings.items():
+    for name in results.findings.keys() & runtime.lineup.templates.keys():
+        finding = results.findings[name]
         kind, evidence = runtime.lineup.template(name).kind, finding.evidence
         rows = {
             (it.item, it.question): row

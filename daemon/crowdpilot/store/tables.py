@@ -124,8 +124,14 @@ class Campaign(Record, table=True):
     skips_per_item: int | None = None
     flags_per_item: int | None = None
     deadline: float | None = None
-    #: During a pilot, only items numbered below this are asked about.
-    pilot_below: int | None = None
+
+    #: The position of the stage at work, and what it must leave of the limits for the others.
+    stage: int = 0
+    kept_cents: int = _big()
+    kept_responses: int = 0
+    #: An earlier stage has more to do: at once, or after the last.
+    goes_back: bool = False
+    needs_another_pass: bool = False
 
     #: Counted responses, imported ones included; and responses on offer.
     counted: int = 0
@@ -170,11 +176,22 @@ class Stage(Record, table=True):
     id: int = Field(primary_key=True)
     campaign_id: int = _part_of("campaign")
     position: int = 0
+    name: str = ""
     #: The next number for each.
     items: int = 0
     questions: int = 0
     responses: int = 0
     removed_items: int = 0
+    #: Counts the times that the stage before has changed or withdrawn its items.
+    item_edits: int = 0
+    counted: int = 0
+    #: As of the end of its last turn, and why that came.
+    spent_cents: int = _big()
+    ending: str = ""
+    #: During a pilot, only the first stage's items numbered below this are asked about.
+    pilot_below: int | None = None
+    #: The share of those items that the pilot holds, for the later stages.
+    pilot_share: float = 1
     #: Counts the changes to gold.
     gold_edits: int = 0
     has_probes: bool = False
@@ -189,6 +206,8 @@ class Stage(Record, table=True):
     reviewed_edits: int = -1
     #: The stage seems finished, pending a fit to all its responses.
     wants_refit: bool = False
+    #: Its responses when it last had one. Those to withdrawn items are in no fit.
+    refitted_at: int = 0
 
     questions_in_play: int = 0
     expected_accuracy: float | None = None

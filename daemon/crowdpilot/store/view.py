@@ -19,7 +19,8 @@ THIS_STAGE = sa.bindparam("this_stage", type_=sa.Integer)
 
 _CAMPAIGN = sa.select(campaigns).where(campaigns.c.id == THIS_CAMPAIGN)
 _LOCK_CAMPAIGN = _CAMPAIGN.with_for_update(key_share=True)
-_STAGE = sa.select(stages).where(stages.c.campaign_id == THIS_CAMPAIGN)
+STAGES = sa.select(stages).where(stages.c.campaign_id == THIS_CAMPAIGN).order_by(stages.c.position)
+_STAGE = STAGES.where(stages.c.position == sa.bindparam("position"))
 
 _CampaignRow = namedtuple("_CampaignRow", campaigns.c.keys())  # type: ignore[misc]
 _StageRow = namedtuple("_StageRow", stages.c.keys())  # type: ignore[misc]
@@ -29,6 +30,21 @@ class View:
     def __init__(self, connection: sa.Connection, campaign: Any) -> None:
         self.connection = connection
         self.adopt(campaign)
+        #: Of the stage that queries are about: at first, the one at work.
+        self.position = self.campaign.stage
+
+    def move_to(self, position: int) -> None:
+        if position != self.position:
+            self.position = position
+            for cached in "stage", "_scope", "_owner":
+                vars(self).pop(cached, None)
+
+    @contextmanager
+    def on_stage(self, position: int) -> Iterator[None]:
+        before = self.position
+        self.move_to(position)
+        yield
+        self.move_to(before)
 
     def adopt(self, campaign: Any) -> None:
         """Take the campaign's row as it was just read."""
@@ -36,7 +52,8 @@ class View:
 
     @cached_property
     def stage(self) -> tables.Stage:
-        row = self.connection.execute(_STAGE, {"this_campaign": self.campaign.id}).one()
+        which = {"this_campaign": self.campaign.id, "position": self.position}
+        row = self.connection.execute(_STAGE, which).one()
         return cast(tables.Stage, _StageRow._make(row))
 
     def execute(
@@ -66,6 +83,11 @@ class Change(View):
         #: For observers, once committed.
         self.events: list[sdk.Event] = []
         self._unwritten: dict[sa.Table, dict[str, Any]] = {}
+
+    def move_to(self, position: int) -> None:
+        if position != self.position:
+            self.flush()
+        super().move_to(position)
 
     def set_campaign(self, **values: object) -> None:
         self.campaign = self._set(campaigns, self.campaign, values)
