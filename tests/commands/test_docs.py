@@ -11,11 +11,11 @@ import pytest
 import typer
 
 from crowdpilot import Workspace, host
-from crowdpilot.campaign import site, spec, trust
+from crowdpilot.campaign import site, spec, stages, trust
 from crowdpilot.cli import app
 from crowdpilot.sdk.hooks import Hooks
 from crowdpilot_adapters.mock.faults import Faults
-from tests.support import cli
+from tests.support import cli, finish
 
 ROOT = Path(__file__).parents[2]
 PLUGIN_PAGES = [
@@ -26,6 +26,9 @@ PLUGIN_PAGES = [
     "work-site",
     "aggregators",
     "questions",
+    "improving",
+    "taxonomies",
+    "ranking",
 ]
 
 
@@ -59,6 +62,7 @@ def test_every_key_command_and_hook_is_documented():
     sections = spec.Spec, spec.QuestionSpec, spec.MarketSpec, spec.Limits, spec.GoalSpec
     keys = [key for section in sections for key in section.model_fields]
     assert unmentioned(keys, page("docs/campaign-file.md")) == []
+    assert unmentioned(stages.StageSpec.model_fields, page("docs/workflows.md")) == []
     assert unmentioned(trust.TrustSpec.model_fields, page("docs/trust.md")) == []
     assert unmentioned(typer.main.get_command(app).commands, page("docs/commands.md")) == []
     assert (
@@ -111,6 +115,26 @@ def test_the_examples_run():
         [sys.executable, ROOT / "examples/own_controller.py"], text=True
     )
     assert re.fullmatch(r"\d{3} responses, \d+% right\n", output)
+
+
+def test_the_stages_example_runs(tmp_path):
+    shutil.copy(ROOT / "examples/stages/messages.csv", tmp_path)
+    (tmp_path / "faults.toml").write_text(blocks("docs/workflows.md", "toml")[0])
+    with Workspace() as workspace:
+        first, second = workspace.load("faults.toml").run().status.stages
+    assert first.items > second.items > 0
+    assert second.responses > 0
+
+
+@pytest.mark.parametrize(
+    "name", ["improve", "taxonomy", "labels", "sort", "best", "idioms", "stages"]
+)
+def test_each_workflow_has_an_example_that_runs(name):
+    with Workspace() as workspace:
+        campaign = workspace.load(ROOT / "examples" / name / "campaign.toml")
+        campaign.start()
+        assert finish(campaign).state == "done"
+        assert None not in [it.answer for it in campaign.results().answers]
 
 
 def test_the_sandbox_example_passes_in_another_projects_suite(tmp_path):
