@@ -102,15 +102,19 @@ def test_a_campaign_buys_more_where_answers_differ(local, goal):
     assert 1 <= min(counts) < max(counts)
 
 
-def test_it_needs_short_texts_and_its_own_model(local):
+def test_it_needs_short_texts(local):
     with pytest.raises(sdk.InputError, match="of the kind 'text'"):
         local.load(controller="lazysusan")
 
+
+@pytest.mark.parametrize("aggregator", ["commonest", "other"])
+def test_another_aggregator_pauses_it_before_any_spending_and_the_cure_works(local, aggregator):
     class AnyKind(Majority):
         def objection(self, kind):
             return None
 
     local.install(other=AnyKind)
-    status = local.run(question=TEXT, aggregator="other").status()
+    status = local.run(controller="lazysusan", question=TEXT, aggregator=aggregator).status()
     assert (status.state, status.spent_cents) == ("paused", 0)
-    assert "'chinese-restaurant' aggregator" in status.reason
+    assert "'chinese-restaurant' aggregator, and question 'answer' has another" in status.reason
+    assert local.run(aggregator="chinese-restaurant").status().state == "done"

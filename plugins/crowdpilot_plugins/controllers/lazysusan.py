@@ -137,7 +137,12 @@ class LazySusan(WorthController):
         return "it needs questions of the kind 'text'"
 
     def appraise(self, sheet: Sheet, review: Review, horizon: int) -> FloatArray:
-        if not isinstance(sheet.model, Restaurant):
-            raise InputError(f"It plans with the {_AGGREGATOR!r} aggregator. Choose that one.")
+        # Not a subclass: `commonest` has one, and submits other answers than those planned for.
+        if type(sheet.model) is not Restaurant:
+            raise InputError(
+                f"The controller 'lazysusan' plans with the model of the {_AGGREGATOR!r} "
+                f"aggregator, and question {sheet.template!r} has another. Choose that "
+                "aggregator in the campaign file, or another controller, such as 'adaptive'."
+            )
         room = np.minimum(horizon - sheet.responses, sheet.room)
         return next_values(seating_of(sheet.model, sheet.evidence), self.depth, room)
