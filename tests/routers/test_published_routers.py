@@ -59,6 +59,14 @@ def test_the_worst_workers_can_finish_alone(local, name):
 
 
 @each_router
+def test_pages_stay_full_when_an_edit_closes_the_started_questions(local, name):
+    hall = hall_of(local, name, 400)
+    hall.rounds(dict.fromkeys("ab", 1), 1)
+    local.load(controller={"name": "fixed", "votes": 1})
+    assert hall.rounds({"c": 1}, 2).total() == 20
+
+
+@each_router
 def test_with_one_vote_each_to_spend_no_question_is_left_without(local, name):
     hall = hall_of(local, name, 60, limits={"responses": 60}, controller={"votes": 2})
     hall.rounds({"a": 1}, 7)

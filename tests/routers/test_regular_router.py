@@ -70,6 +70,12 @@ def test_a_dropped_page_is_handed_out_after_the_last_slot(local):
     assert [hall.work("stays") for _ in range(3)][-1] == dropped
 
 
+def test_a_worker_who_has_met_the_slots_on_offer_still_gets_the_rest(local):
+    hall = Hall(local, {"name": "regular", "votes": 2}, 300, votes=2)
+    hall.rounds({"alone": 1}, 60)
+    assert sorted(item for _, item in hall.given) == list(range(300))
+
+
 def test_added_items_get_a_graph_of_their_own(local):
     hall = Hall(local, {"name": "regular", "votes": 1}, 10, votes=1)
     hall.rounds({"a": 1}, 3)

@@ -1,9 +1,8 @@
 """Routers that learn about the workers in the tick, and rank the asks for each visitor.
 
 The most valuable asks are often all alike, so a method may add other questions to a shortlist.
-It cannot know that those are open, and a shortlist with nothing open ends the visit before the
-router hears of it. So they only ever join some of the best asks, which a recent visit saw open.
-When those run low, or a refit may have closed them, a visit looks at the best asks afresh.
+Nominees take the place of the best asks, and may be too few to fill a page. So they join some of
+the best, which a recent visit saw open. When those run low, a visit looks at the best afresh.
 """
 
 import math
@@ -54,7 +53,6 @@ class Notes(Memo):
     router: str
     survey: Survey
     responses: int
-    whole_reviews: int
     #: Whether the limits leave no more than one response for each question that has none.
     is_tight: bool
     #: Questions answered lately, on which one more response would check a worker.
@@ -64,8 +62,6 @@ class Notes(Memo):
 class State(Memo):
     wait: Wait
     best: list[int]
-    #: The count of whole reviews when `best` was seen open.
-    whole_reviews: int
 
 
 class MatchingRouter(PatientRouter, Generic[Found]):
@@ -96,7 +92,6 @@ class MatchingRouter(PatientRouter, Generic[Found]):
             router=type(self).__name__,
             survey=survey,
             responses=progress.responses,
-            whole_reviews=(last.whole_reviews if last else 0) + review.is_whole,
             is_tight=(left is not None and 0 < progress.unanswered >= left - 2 * review.page_size),
             started=_started(review, last.started if last else []),
         ).stored()
@@ -113,7 +108,7 @@ class MatchingRouter(PatientRouter, Generic[Found]):
     def assign(self, asks: OpenAsks, visitors: Sequence[Visitor]) -> Assignment:
         notes = self._notes(asks.notes)
         found = self.recall(notes.survey.findings) if notes else None
-        state = State.recall(asks.state) or State(wait=Wait(), best=[], whole_reviews=-1)
+        state = State.recall(asks.state) or State(wait=Wait(), best=[])
         is_free, pages, wait = np.ones(len(asks.questions), np.bool_), {}, state.wait
         for visitor in visitors:
             rows = np.flatnonzero(is_free)
@@ -136,8 +131,7 @@ class MatchingRouter(PatientRouter, Generic[Found]):
         else:
             # A shortlist that is not full holds every open ask, so there is nothing to add.
             best = left[:_MOST_BEST] if len(asks.questions) >= self.shortlist else []
-        state = State(wait=wait, best=best, whole_reviews=notes.whole_reviews)
-        return Assignment(pages=pages, state=state.stored())
+        return Assignment(pages=pages, state=State(wait=wait, best=best).stored())
 
     def _notes(self, stored: JsonValue) -> Notes | None:
         notes = Notes.recall(stored)
@@ -156,9 +150,7 @@ class MatchingRouter(PatientRouter, Generic[Found]):
         )
 
     def _others(self, visitor: Visitor, found: Found, notes: Notes, state: State) -> Sequence[int]:
-        is_trusted = state.whole_reviews == notes.whole_reviews and len(state.best) >= _LEAST_BEST
-        has_room = visitor.room <= _SAMPLE_HITS
-        if is_trusted and has_room and not notes.is_tight:
+        if len(state.best) >= _LEAST_BEST and visitor.room <= _SAMPLE_HITS and not notes.is_tight:
             return self.widen(visitor, found, notes)
         return ()
 

@@ -113,15 +113,8 @@ class Regular(PatientRouter):
         seating = _seating(Notes.recall(notes), State.recall(state))
         if seating is None:
             return None
-        layout = seating.layout
-        slots = layout.slots(seating.on_offer(visitor.worker))
-        questions = slots[slots != NO_QUESTION]
-        # Nominees that are all answered already would end the visit before `assign` could help.
-        is_few = len(questions) < _LOOKAHEAD and visitor.worker not in seating.held
-        may_have_met_all = 2 * visitor.responses > layout.end - layout.first or (
-            is_few and visitor.responses > 0
-        )
-        return None if may_have_met_all or not len(questions) else questions.tolist()
+        slots = seating.layout.slots(seating.on_offer(visitor.worker))
+        return list(slots[slots != NO_QUESTION].tolist())
 
     def assign(self, asks: OpenAsks, visitors: Sequence[Visitor]) -> Assignment:
         notes, state = Notes.recall(asks.notes), State.recall(asks.state)
