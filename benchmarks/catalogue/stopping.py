@@ -18,6 +18,8 @@ BALLOT_CROWD = {"skill": 1, "difficulty": 0.5, "spammers": 0}
 #: CrowdScreen's: every question is as hard as the next, and the mean worker errs on a quarter.
 SCREENING_CROWD = {"skill": 0.75, "difficulty": 0, "spammers": 0, "workers": 1000}
 MACHINE_ACCURACY = 0.85
+#: One run is too noisy to show that an error target holds. Nothing was tuned on these.
+FRESH_SEEDS = range(101, 111)
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ def _crowdscreen() -> list[Figure]:
     # Nine is the smallest majority that meets the target, and this is its cheapest form.
     majority = _run("j-of-k", {"j": 5, "k": 9}, SCREENING_CROWD, aggregator="majority")
     uneven = _run("crowdscreen", {"error": target}, {})
+    fresh = [_run("crowdscreen", {"error": target}, {}, seed=seed) for seed in FRESH_SEEDS]
+    mean_error = 1 - float(np.mean([it.accuracy for it in fresh]))
     most = target + 2 * float(np.sqrt(target * (1 - target) / ITEMS))
     allowed = f"{target}, or {most:.3f} with two standard errors"
     return [
@@ -95,6 +99,12 @@ def _crowdscreen() -> list[Figure]:
         *(
             (f"crowdscreen: error, {label}", 1 - it.accuracy, allowed, 1 - it.accuracy <= most)
             for label, it in [("known rates", ours), ("estimated, with hard items", uneven)]
+        ),
+        (
+            f"crowdscreen: the same, mean of {len(fresh)} more crowds",
+            mean_error,
+            f"at most {target}",
+            mean_error <= target,
         ),
     ]
 

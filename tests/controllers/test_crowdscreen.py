@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import astuple
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.optimize import linprog
 
 from crowdpilot import sdk
 from crowdpilot_plugins.controllers.crowdscreen.controller import lots
-from crowdpilot_plugins.controllers.crowdscreen.rates import Rates
+from crowdpilot_plugins.controllers.crowdscreen.rates import Estimate, Rates
 from crowdpilot_plugins.controllers.crowdscreen.rule import (
     best_rule,
     cheapest_rule,
@@ -97,16 +98,39 @@ def test_a_tie_that_the_rule_would_never_have_reached_is_still_broken():
     assert best_rule(EVEN, 9, 0.1, 9).go[[1, 2], [0, 2]].tolist() == [0, 1]
 
 
-def test_rates_and_hopeless_questions_are_recovered_from_votes_that_stopped_at_a_lead():
-    rng, count = np.random.default_rng(0), 20_000
+def estimate_from(difficulties, lead, rng):
+    """Votes stop at a lead. Easy questions have the rates 0.35, 0.1 and 0.2."""
+    count = len(difficulties)
     says_yes = np.where(rng.random(count) < 0.35, 0.8, 0.1)
-    says_yes[rng.random(count) < 0.15] = 0.5
+    says_yes += difficulties * (0.5 - says_yes)
     counts = np.zeros((count, 2), np.int64)
-    for _ in range(12):
-        rows = np.flatnonzero(np.ptp(counts, axis=1) < 3)
+    for _ in range(15):
+        rows = np.flatnonzero(np.ptp(counts, axis=1) < lead)
         counts[rows, (rng.random(len(rows)) > says_yes[rows]).astype(int)] += 1
-    found = Rates(0.35, 0.3, 0.3, 0.03).fitted(counts, ["false_yes", "false_no", "hopeless"])
-    assert astuple(found) == pytest.approx((0.35, 0.1, 0.2, 0.15), abs=0.02)
+    names = ["false_yes", "false_no", "difficulty", "unevenness"]
+    return Estimate(Rates(0.35, 0.15, 0.15, 0.1), names, counts)
+
+
+def test_rates_and_hopeless_questions_are_recovered_from_votes_that_stopped_at_a_lead():
+    rng = np.random.default_rng(0)
+    found = estimate_from(rng.random(50_000) < 0.15, 4, rng).likeliest()
+    assert astuple(found)[:4] == pytest.approx((0.35, 0.1, 0.2, 0.15), abs=0.03)
+    assert found.unevenness > 0.7
+
+
+def test_caution_shrinks_as_the_votes_show_more():
+    rng, harm, margins = np.random.default_rng(0), partial(least_error, cap=15), []
+    for count, lead in (300, 2), (20_000, 4):
+        estimate = estimate_from(rng.beta(0.3, 1.2, count), lead, rng)
+        margins.append(harm(estimate.cautious(harm, 1)) - harm(estimate.likeliest()))
+    assert margins[0] > 4 * margins[1] > 0
+
+
+def test_with_no_votes_the_cautious_rates_are_worse_than_those_assumed():
+    start, harm = Rates(0.5, 0.2, 0.2, 0.1), partial(least_error, cap=5)
+    estimate = Estimate(start, ["false_yes", "difficulty"], np.empty((0, 2), np.int64))
+    assert estimate.likeliest() == start
+    assert harm(estimate.cautious(harm, 1)) > harm(start)
 
 
 def test_lots_are_even_and_unrelated_between_counts_and_questions():
@@ -125,7 +149,8 @@ def test_a_randomised_rule_costs_and_errs_as_planned_through_every_refit(local, 
         limits={"budget": "99"},
     )
     summary, planned = campaign.summary(), cheapest_rule(EVEN, 15, 0.21)
-    assert summary.status.responses / 400 == pytest.approx(planned.votes, abs=0.15)
+    # Three standard errors.
+    assert summary.status.responses / 400 == pytest.approx(planned.votes, abs=0.19)
     assert summary.true_accuracy == pytest.approx(0.79, abs=0.045)
     assert summary.expected_accuracy == pytest.approx(0.79, abs=0.01)
     assert "At the given rates, the rule errs on 21.00%" in summary.status.reason

@@ -116,5 +116,5 @@ def test_a_difficulty_that_is_no_number_pauses_before_any_work(local):
 
 
 def test_it_refuses_questions_with_no_options(local):
-    with pytest.raises(InputError, match="a choice among fixed options"):
+    with pytest.raises(InputError, match="a choice among options"):
         local.load(question={"kind": "number", "options": None}, router={"name": "parallel"})

@@ -1,30 +1,12 @@
 """Worth controllers whose values come from a model of their own, kept in their state."""
 
-import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
-import numpy as np
-
 from crowdpilot.sdk import FloatArray, Review, Ruling, Sheet
 from crowdpilot_plugins.controllers.worth import WorthController
-
-_PACKED = np.dtype("<f2")
-
-
-def pack(values: FloatArray) -> str:
-    """To three digits, as one short text. State is read with every transaction."""
-    return base64.b64encode(values.astype(_PACKED).tobytes()).decode()
-
-
-def unpack(text: str) -> FloatArray:
-    return np.frombuffer(base64.b64decode(text), _PACKED).astype(np.float64)
-
-
-def as_table(state: object) -> dict[str, Any]:
-    """A copy of stored state, which is not yet a table on the first call."""
-    return dict(state) if isinstance(state, dict) else {}
+from crowdpilot_plugins.routers.memos import as_table
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,11 +21,17 @@ def is_measured(review: Review) -> bool:
     return review.progress.overlap >= min(review.progress.questions, OVERLAP_NEEDED)
 
 
-def target_met_so_far(review: Review, target: float | None) -> str | None:
-    """A note that says so, if the answers that there are meet it."""
-    if target is None or not is_measured(review) or review.progress.expected_accuracy < target:
+def target_reached(accuracy: float, target: float | None) -> str | None:
+    """A note that says so, if it is."""
+    if target is None or accuracy < target:
         return None
     return f"The expected accuracy has reached the target of {target:.1%}."
+
+
+def target_met_so_far(review: Review, target: float | None) -> str | None:
+    """The same of the answers that there are, once their accuracy is more than an assumption."""
+    accuracy = review.progress.expected_accuracy
+    return target_reached(accuracy, target) if is_measured(review) else None
 
 
 def target_met(review: Review, target: float | None) -> str | None:

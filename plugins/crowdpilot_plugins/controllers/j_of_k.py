@@ -3,7 +3,7 @@ from typing import Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from crowdpilot.sdk import Controller, Review, Ruling, Sheet, Verdicts
+from crowdpilot.sdk import Controller, IntArray, Review, Ruling, Sheet, Verdicts
 from crowdpilot_plugins.controllers.fixed import spread_thin
 
 
@@ -25,9 +25,13 @@ class JOfK(Controller):
             closing_note=f"Every question has {self.j} votes that agree, or all it can get.",
         )
 
-    def _judge(self, sheet: Sheet, review: Review) -> Verdicts:
+    def shortfall(self, sheet: Sheet) -> tuple[IntArray, IntArray]:
+        """The votes that each leader lacks, and as many of them as `k` allows."""
         lacking = self.j - sheet.evidence.vote_counts.max(axis=1, initial=0)
-        asks = np.maximum(np.minimum(lacking, self.k - sheet.responses), 0)
+        return lacking, np.maximum(np.minimum(lacking, self.k - sheet.responses), 0)
+
+    def _judge(self, sheet: Sheet, review: Review) -> Verdicts:
+        lacking, asks = self.shortfall(sheet)
         reasons = (
             f"{self.j} votes agree",
             f"it has had {self.k} votes",

@@ -7,6 +7,7 @@ from scipy.special import logit
 
 from crowdpilot.sdk import Evidence, FloatArray, IntArray, Sheet
 from crowdpilot_plugins.aggregators.voting import coin_confusion
+from crowdpilot_plugins.controllers.selecting import contenders
 
 _MANY = 100
 _MOST_DOUBT = 0.1
@@ -45,7 +46,7 @@ def ease_of(sheet: Sheet, doubt: float) -> FloatArray:
     """
     if sheet.beliefs.probabilities is None or len(sheet.evidence.classes) < 2:
         return np.ones(len(sheet.questions))
-    runner_up, leader = np.argsort(sheet.beliefs.probabilities, axis=1)[:, -2:].T
+    leader, runner_up = contenders(sheet.beliefs.probabilities).T
     rows = np.arange(len(leader))
     backed, opposed = (_after_vote(sheet, it, doubt)[rows, leader] for it in (leader, runner_up))
     hits, false_alarms = leader_rates(confusion_of(sheet))

@@ -1,4 +1,4 @@
-"""What the controllers that count votes by option share."""
+"""What the controllers and routers that count votes by option share."""
 
 import numpy as np
 from pydantic import JsonValue
@@ -7,16 +7,26 @@ from crowdpilot.sdk import BoolArray, Evidence, FloatArray, IntArray, Review, Se
 from crowdpilot_plugins.controllers.goals import response_cents
 
 
-def needs_options(setting: Setting) -> str | None:
-    if all(kind.is_categorical and kind.classes for kind in setting.kinds.values()):
-        return None
-    return "it needs a choice among options"
+def lacks_options(setting: Setting, *, just_two: bool = False) -> str | None:
+    """The objection of a method that counts votes for a fixed list of options."""
+    for name, kind in setting.kinds.items():
+        subject = f"question {name!r}" if len(setting.kinds) > 1 else "the question"
+        if not kind.is_categorical or len(kind.classes) < 2:
+            return f"it needs a choice among options, which {subject} is not"
+        if just_two and len(kind.classes) != 2:
+            return f"it needs exactly two options, and {subject} has {len(kind.classes)}"
+    return None
+
+
+def contenders(support: FloatArray | IntArray) -> IntArray:
+    """The leading option and the runner-up, in place of the last axis. The earlier wins a tie."""
+    return np.argsort(-support, axis=-1, kind="stable")[..., :2]
 
 
 def top_two(counts: IntArray) -> tuple[IntArray, IntArray]:
     """The votes of the leading option and of the runner-up. Options are on the last axis."""
-    ranked = np.sort(counts, axis=-1)
-    return ranked[..., -1], ranked[..., -2]
+    votes = np.take_along_axis(counts, contenders(counts), axis=-1)
+    return votes[..., 0], votes[..., 1]
 
 
 def answers_for(evidence: Evidence, rows: IntArray, labels: IntArray) -> dict[int, JsonValue]:
@@ -29,9 +39,3 @@ def too_sure_to_pay_for(confidence: FloatArray, votes: int, review: Review) -> B
     if not (error_cost := review.goal.error_cost_cents):
         return np.zeros(len(confidence), bool)
     return (1 - confidence) * error_cost <= votes * response_cents(review)
-
-
-def hold_at_target(accuracy: float, review: Review) -> str | None:
-    if (target := review.goal.accuracy) is None or accuracy < target:
-        return None
-    return f"The expected accuracy has reached the target of {target:.1%}."

@@ -1,4 +1,4 @@
-"""A router's notes and state as typed values."""
+"""What routers and controllers store between calls, as typed values."""
 
 from base64 import b64decode, b64encode
 from typing import Annotated, Any, Self
@@ -14,6 +14,8 @@ from pydantic import (
 )
 
 from crowdpilot.sdk import FloatArray
+
+_PACKED = np.dtype("<f2")
 
 
 class Memo(BaseModel):
@@ -31,15 +33,21 @@ class Memo(BaseModel):
         return self.model_dump()
 
 
-def _unpack(given: Any) -> FloatArray:
+def as_table(stored: object) -> dict[str, Any]:
+    """A copy of stored state, which is not yet a table on the first call."""
+    return dict(stored) if isinstance(stored, dict) else {}
+
+
+def pack(values: FloatArray) -> str:
+    """Flat and to three digits. Every visit reads these, and a text parses faster than a list."""
+    return b64encode(values.astype(_PACKED).tobytes()).decode()
+
+
+def unpack(given: Any) -> FloatArray:
+    """Numbers that were never packed pass through, so that a memo can be built from them."""
     if isinstance(given, str):
-        given = np.frombuffer(b64decode(given), "<f2")
+        given = np.frombuffer(b64decode(given), _PACKED)
     return np.asarray(given, np.float64)
 
 
-def _pack(values: FloatArray) -> str:
-    return b64encode(values.astype("<f2").tobytes()).decode()
-
-
-#: Stored flat and to three digits. Every visit reads these, and one text parses faster than a list.
-Packed = Annotated[FloatArray, PlainValidator(_unpack), PlainSerializer(_pack)]
+Packed = Annotated[FloatArray, PlainValidator(unpack), PlainSerializer(pack)]

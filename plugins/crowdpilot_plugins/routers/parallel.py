@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import Field, JsonValue
 
 from crowdpilot.sdk import FloatArray, IntArray, OpenAsks, Review, Setting, Sheet, Visitor
+from crowdpilot_plugins.controllers.selecting import lacks_options
 from crowdpilot_plugins.routers.marks import is_gold
 from crowdpilot_plugins.routers.matching import (
     Findings,
@@ -61,10 +62,7 @@ class Parallel(MatchingRouter[Skills]):
         return [self.difficulty] if self.difficulty else []
 
     def objection(self, setting: Setting) -> str | None:
-        for name, kind in setting.kinds.items():
-            if not kind.is_categorical or len(kind.classes) < 2:
-                return f"it needs a choice among fixed options, which {name!r} is not"
-        return super().objection(setting)
+        return lacks_options(setting) or super().objection(setting)
 
     def recall(self, stored: JsonValue) -> Skills | None:
         return Skills.recall(stored)

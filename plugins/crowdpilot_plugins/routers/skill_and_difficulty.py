@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import comb, entr, softmax
 
 from crowdpilot.sdk import BoolArray, Evidence, FloatArray, IntArray
+from crowdpilot_plugins.controllers.selecting import contenders
 
 #: The middles of ten equal bands, so that no vote is certain and none quite useless.
 DIFFICULTIES = np.linspace(0.05, 0.95, 10)
@@ -76,7 +77,7 @@ class Prospects:
     @classmethod
     def of(cls, joint: FloatArray, pending: IntArray, skill: float) -> Self:
         """Pending votes are all by workers of one `skill`, so only their tally matters."""
-        leaders = np.argsort(-joint.sum(axis=2), axis=1, kind="stable")[:, :2]
+        leaders = contenders(joint.sum(axis=2))
         ballot = np.take_along_axis(joint, leaders[..., None], axis=1).transpose(1, 0, 2)
         ballot /= ballot.sum(axis=(0, 2), keepdims=True)
         votes = np.minimum(pending, _MOST_PENDING)[:, None]

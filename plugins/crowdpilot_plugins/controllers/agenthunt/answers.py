@@ -8,8 +8,8 @@ from pydantic import JsonValue
 
 from crowdpilot.sdk import Beliefs, Review, Ruling
 from crowdpilot_plugins.controllers.agenthunt.pool import Pool
-from crowdpilot_plugins.controllers.appraised import as_table
 from crowdpilot_plugins.controllers.selecting import answers_for
+from crowdpilot_plugins.routers.memos import as_table
 
 #: Confidences are kept to the digits that are exported, so that a refit rewrites few of them.
 _DIGITS = 4

@@ -28,8 +28,9 @@ from crowdpilot_plugins.controllers.agenthunt.answers import report
 from crowdpilot_plugins.controllers.agenthunt.model import WayModel
 from crowdpilot_plugins.controllers.agenthunt.pool import Pool
 from crowdpilot_plugins.controllers.agenthunt.ways import Way, WayParameters
-from crowdpilot_plugins.controllers.appraised import AppraisingController, as_table, pack, unpack
-from crowdpilot_plugins.controllers.selecting import needs_options
+from crowdpilot_plugins.controllers.appraised import AppraisingController
+from crowdpilot_plugins.controllers.selecting import lacks_options
+from crowdpilot_plugins.routers.memos import as_table, pack, unpack
 
 #: The most outcomes that a lookahead may weigh for each item.
 _MOST_NODES = 5000
@@ -77,7 +78,7 @@ class AgentHunt(WayParameters, AppraisingController):
     def objection(self, setting: Setting) -> str | None:
         if len(setting.kinds) > 1:
             return "it needs a file with one question; give the other ways under 'ways'"
-        if objection := needs_options(setting):
+        if objection := lacks_options(setting):
             return objection
         (kind,) = setting.kinds.values()
         options = sorted(map(str, kind.classes))

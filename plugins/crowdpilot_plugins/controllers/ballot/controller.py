@@ -14,6 +14,7 @@ from pydantic import Field, model_validator
 from crowdpilot.sdk import FloatArray, IntArray, Review, Sheet
 from crowdpilot_plugins.controllers.ballot import uct
 from crowdpilot_plugins.controllers.fitted import Fit, FittedController, fits_of
+from crowdpilot_plugins.controllers.selecting import top_two
 from crowdpilot_plugins.controllers.vote_grid import VoteGrid, value_each_once
 from crowdpilot_plugins.controllers.worth import PRICES, break_even_price
 
@@ -69,11 +70,6 @@ def searched_value(
     return float(break_even_price(np.interp(PRICES, _SEARCH_PRICES, np.sort(found)[::-1])))
 
 
-def _ballot(sheet: Sheet) -> tuple[IntArray, IntArray]:
-    counts = np.sort(np.pad(sheet.evidence.vote_counts, [(0, 0), (2, 0)]), axis=1)
-    return counts[:, -1], counts[:, -2]
-
-
 class BallotPomdp(FittedController):
     #: The crowd's g, where lower is better. By default it is fitted to the votes.
     error: float | None = Field(default=None, gt=0)
@@ -92,11 +88,11 @@ class BallotPomdp(FittedController):
         return self
 
     def fit(self, sheet: Sheet, review: Review) -> Fit:
-        return {"error": self.error or fit_error(*_ballot(sheet))}
+        return {"error": self.error or fit_error(*top_two(sheet.evidence.vote_counts))}
 
     def appraise(self, sheet: Sheet, review: Review, horizon: int) -> FloatArray:
         error = fits_of(review)[sheet.template]["error"]
-        leader, runner_up = (counts.clip(max=horizon) for counts in _ballot(sheet))
+        leader, runner_up = top_two(sheet.evidence.vote_counts.clip(max=horizon))
         if self.solver == "uct":
             search = partial(searched_value, error, horizon, self.simulations, self.exploration)
             return value_each_once(search, leader, runner_up)

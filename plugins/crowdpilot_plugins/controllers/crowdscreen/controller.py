@@ -21,23 +21,29 @@ from crowdpilot.sdk import (
     Verdicts,
 )
 from crowdpilot_plugins.controllers import goals
-from crowdpilot_plugins.controllers.crowdscreen.rates import Rates
+from crowdpilot_plugins.controllers.adaptive.prospects import responses_allowed
+from crowdpilot_plugins.controllers.crowdscreen.rates import Estimate, Rates
 from crowdpilot_plugins.controllers.crowdscreen.rule import (
     Rule,
     best_rule,
     cheapest_rule,
     least_error,
 )
-from crowdpilot_plugins.controllers.fitted import Fit, fits_of, lacks_options, with_fits
+from crowdpilot_plugins.controllers.fitted import Fit, fits_of, with_fits
 from crowdpilot_plugins.controllers.next_vote import chances_of, confusion_of
+from crowdpilot_plugins.controllers.selecting import lacks_options
 from crowdpilot_plugins.controllers.worth import PRICES
 
 Rate = Annotated[float, Field(gt=0, lt=1)]
 
 #: An estimated prior starts as this many questions, split evenly.
 _PRIOR_QUESTIONS = 20
-#: The share of hopeless questions to assume until the votes show it.
-_USUALLY_HOPELESS = 0.03
+#: The mean difficulty to assume until the votes show it.
+_USUAL_DIFFICULTY = 0.1
+#: A target must be met even if the estimated rates are too kind by this many standard errors.
+_CAUTION = 1.0
+#: Under a first vote's value, and over any doubt.
+_SAMPLE_VALUE = 0.6
 _REASONS = (
     "it has no response yet",
     "it has all the responses it may have",
@@ -97,11 +103,12 @@ class CrowdScreen(Controller):
         if target and not self._given_rates and expected < 1 - target:
             # The rule sees only counts, and the aggregator may know better.
             notes.append(f"The aggregator expects {1 - expected:.1%} of the answers to be wrong.")
+        # Estimated rates may be too gloomy, and a rule built on them would go on buying.
+        hold = None if self._given_rates else goals.target_met(review, target and 1 - target)
         return Ruling(
             verdicts=[self._judge(it, plans[it.template]) for it in review.sheets],
-            # Estimated rates may be too gloomy, and a rule built on them would go on buying.
-            hold=None if self._given_rates else goals.target_met(review, target and 1 - target),
-            advice=" ".join(it.shortfall for it in plans.values() if it.shortfall),
+            hold=hold,
+            advice="" if hold else " ".join(it.shortfall for it in plans.values() if it.shortfall),
             closing_note=" ".join(notes) or "There is nothing to screen.",
             answers=answers,
             confidences=confidences,
@@ -120,12 +127,12 @@ class CrowdScreen(Controller):
     def _fit(self, sheet: Sheet, review: Review) -> Fit:
         cap = max(min(self.max_votes, int((sheet.responses + sheet.room).max())), 1)
         return {
-            "rates": list(astuple(self._given_rates or self._estimate(sheet))),
+            "rates": list(astuple(self._given_rates or self._estimate(sheet, cap, review.goal))),
             "cap": cap,
             "most_votes": min(_affordable_votes(review), cap),
         }
 
-    def _estimate(self, sheet: Sheet) -> Rates:
+    def _estimate(self, sheet: Sheet, cap: int, goal: Goal) -> Rates:
         """Starting from the aggregator's model, which is for an average question."""
         voted = sheet.responses > 0
         yes = chances_of(sheet)[voted, 0]
@@ -138,8 +145,12 @@ class CrowdScreen(Controller):
         )
         if not (unknown := [it for it in ("false_yes", "false_no") if not getattr(self, it)]):
             return rates
-        start = replace(rates, hopeless=_USUALLY_HOPELESS)
-        return start.fitted(sheet.evidence.vote_counts[voted], [*unknown, "hopeless"])
+        start = replace(rates, difficulty=_USUAL_DIFFICULTY)
+        names = [*unknown, "difficulty", "unevenness"]
+        estimate = Estimate(start, names, sheet.evidence.vote_counts[voted])
+        if self._target(goal) is None:
+            return estimate.likeliest()
+        return estimate.cautious(lambda it: least_error(it, cap), _CAUTION)
 
     def _plan(self, fit: Fit, review: Review) -> _Plan:
         rates, cap, most_votes = Rates(*fit["rates"]), fit["cap"], fit["most_votes"]
@@ -154,7 +165,9 @@ class CrowdScreen(Controller):
                 if rule
                 else f"no rule of at most {cap} votes errs under {least_error(rates, cap):.2%}"
             )
-            price, shortfall = PRICES[0], f"An error of {target:.2%} is out of reach: {obstacle}."
+            verb = "is" if self._given_rates else "may be"
+            shortfall = f"An error of {target:.2%} {verb} out of reach: {obstacle}."
+            price = PRICES[0]
         rule = best_rule(rates, cap, float(price), most_votes)
         return _Plan(rates, rule, self._expectation(rule), shortfall)
 
@@ -177,8 +190,9 @@ class CrowdScreen(Controller):
         return Verdicts(
             questions=sheet.questions,
             asks=np.isin(cases, _ASKING).astype(np.int64),
-            # In rounds, so that the rates are known before the split questions go deep.
-            values=1 / (1 + sheet.responses),
+            # Split questions show how hard the hardest are, so they go deep before caution about
+            # that buys votes for the rest.
+            values=np.select([first, sampled], [1.0, _SAMPLE_VALUE], plan.rule.doubt[yeses, noes]),
             reasons=[_REASONS[case] for case in cases.tolist()],
         )
 
@@ -212,7 +226,4 @@ def lots(questions: IntArray, yeses: IntArray, noes: IntArray) -> FloatArray:
 def _affordable_votes(review: Review) -> float:
     """For each question, over the whole campaign. A pilot gets its share."""
     progress = review.progress
-    if progress.responses_left is None:
-        return np.inf
-    total = progress.responses + progress.pending + progress.responses_left
-    return round(total * progress.share_of_items / max(progress.questions, 1), 2)
+    return round((progress.responses + responses_allowed(review)) / max(progress.questions, 1), 2)

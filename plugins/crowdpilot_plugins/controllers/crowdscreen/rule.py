@@ -22,8 +22,9 @@ _LEAST_REACH = 1e-7
 
 @dataclass(frozen=True)
 class Rule:
-    #: By yeses and noes, the chance of asking again.
+    #: By yeses and noes, the chance of asking again, and of a wrong answer on stopping.
     go: FloatArray
+    doubt: FloatArray
     #: What to expect of one question.
     error: float
     votes: float
@@ -91,7 +92,8 @@ class _Program:
         reach = chances.sum(axis=0)
         planned = chances[1] / np.maximum(reach, _LEAST_REACH)
         go[self._cells] = np.where(reach > _LEAST_REACH, planned, go[self._cells])
-        return Rule(go, float(self.errors @ chances.ravel()), float(self.votes @ chances.ravel()))
+        error, votes = (float(each @ chances.ravel()) for each in (self.errors, self.votes))
+        return Rule(go, self._grid.stop_loss, error, votes)
 
     def _flows(self) -> sparse.csr_array:
         """For each cell, what stops or goes on there less what arrives from the two before it."""

@@ -14,8 +14,9 @@ from crowdpilot.sdk import Evidence, FloatArray, IntArray, Review, Setting, Shee
 from crowdpilot_plugins.controllers.crowdsynth import mc_voi
 from crowdpilot_plugins.controllers.crowdsynth.controller import CrowdSynth
 from crowdpilot_plugins.controllers.crowdsynth.linear_models import Posterior, features
-from crowdpilot_plugins.controllers.fitted import Fit, fits_of, lacks_options
+from crowdpilot_plugins.controllers.fitted import Fit, fits_of
 from crowdpilot_plugins.controllers.next_vote import chances_of, without_responses
+from crowdpilot_plugins.controllers.selecting import lacks_options
 from crowdpilot_plugins.controllers.vote_grid import value_each_once
 
 #: Weights to start from: the machine means what it says, and voters tend to be right and to agree.

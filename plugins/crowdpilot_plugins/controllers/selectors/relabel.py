@@ -11,15 +11,11 @@ import numpy as np
 from pydantic import JsonValue
 
 from crowdpilot.sdk import BoolArray, FloatArray, IntArray, Review, Ruling, Setting, Sheet, Verdicts
-from crowdpilot_plugins.controllers.appraised import as_table
+from crowdpilot_plugins.controllers.goals import target_reached
 from crowdpilot_plugins.controllers.j_of_k import JOfK
-from crowdpilot_plugins.controllers.selecting import (
-    answers_for,
-    hold_at_target,
-    needs_options,
-    too_sure_to_pay_for,
-)
+from crowdpilot_plugins.controllers.selecting import answers_for, lacks_options, too_sure_to_pay_for
 from crowdpilot_plugins.controllers.selectors.learner import LEAST_LESSONS, Learner, vote_labels
+from crowdpilot_plugins.routers.memos import as_table
 
 #: The classifier may end a campaign only once it has been tested on this many labels.
 _LESSONS_TO_TRUST = 100
@@ -40,7 +36,7 @@ _NO_GUESSES = _Guesses(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)
 
 class Relabel(Learner, JOfK):
     def objection(self, setting: Setting) -> str | None:
-        return needs_options(setting)
+        return lacks_options(setting)
 
     def decide(self, review: Review) -> Ruling:
         guesses = [
@@ -59,9 +55,10 @@ class Relabel(Learner, JOfK):
                 zip(sheet.questions[own.rows].tolist(), own.confidence.tolist(), strict=True)
             )
             verdicts.append(self._select(sheet, own, review))
+        target = review.goal.accuracy
         return Ruling(
             verdicts=verdicts,
-            hold=hold_at_target(state["accuracy"], review) if state.get("trusted") else None,
+            hold=target_reached(state["accuracy"], target) if state.get("trusted") else None,
             closing_note="Every item has its votes, or the classifier is sure enough of it.",
             answers=answers,
             confidences=confidences,
@@ -80,8 +77,7 @@ class Relabel(Learner, JOfK):
         return _Guesses(rows, guessed, confidence, lessons >= _LESSONS_TO_TRUST)
 
     def _select(self, sheet: Sheet, guesses: _Guesses, review: Review) -> Verdicts:
-        lacking = self.j - sheet.evidence.vote_counts.max(axis=1)
-        asks = np.maximum(np.minimum(lacking, self.k - sheet.responses), 0)
+        lacking, asks = self.shortfall(sheet)
         settled = np.zeros(len(asks), bool)
         if guesses.is_trusted:
             settled[guesses.rows] = too_sure_to_pay_for(guesses.confidence, self.j, review)

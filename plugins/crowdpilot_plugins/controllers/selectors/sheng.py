@@ -13,14 +13,15 @@ import numpy as np
 from scipy.special import betainc
 
 from crowdpilot.sdk import FloatArray, IntArray, Review, Ruling, Setting, Sheet
-from crowdpilot_plugins.controllers.appraised import AppraisingController, as_table
-from crowdpilot_plugins.controllers.selecting import needs_options, top_two
+from crowdpilot_plugins.controllers.appraised import AppraisingController
+from crowdpilot_plugins.controllers.selecting import lacks_options, top_two
 from crowdpilot_plugins.controllers.selectors.learner import (
     LEAST_LESSONS,
     Family,
     Learner,
     vote_labels,
 )
+from crowdpilot_plugins.routers.memos import as_table
 
 #: The uncertainty of a classifier that has not been trained, or has not met the item.
 _UNKNOWN = 0.5
@@ -44,7 +45,7 @@ class Sheng(Learner, AppraisingController):
         return self.rule != "LU" if self.rule else bool(self.columns)
 
     def objection(self, setting: Setting) -> str | None:
-        return needs_options(setting) or super().objection(setting)
+        return lacks_options(setting) or super().objection(setting)
 
     def decide(self, review: Review) -> Ruling:
         values = [label_uncertainty(sheet.evidence.vote_counts) for sheet in review.sheets]

@@ -8,7 +8,8 @@ import numpy as np
 from pydantic import JsonValue
 
 from crowdpilot.sdk import Controller, Review, Router, Ruling, Setting, Sheet, Verdicts
-from crowdpilot_plugins.controllers.selecting import answers_for, hold_at_target, needs_options
+from crowdpilot_plugins.controllers.goals import target_reached
+from crowdpilot_plugins.controllers.selecting import answers_for, lacks_options
 from crowdpilot_plugins.controllers.survey.router import SegmentRouter
 from crowdpilot_plugins.controllers.survey.segments import NONE, Plan, Survey
 
@@ -17,7 +18,7 @@ class BanditSurvey(Survey, Controller):
     def objection(self, setting: Setting) -> str | None:
         if not setting.hosted:
             return "it needs a hosted market, where workers can be chosen"
-        return needs_options(setting)
+        return lacks_options(setting)
 
     def router(self) -> Router:
         return SegmentRouter(survey=self)
@@ -34,12 +35,12 @@ class BanditSurvey(Survey, Controller):
             if (chances := sheet.beliefs.probabilities) is not None:
                 own = chances[rows, plan.labels[rows]].tolist()
                 confidences.update(zip(sheet.questions[rows].tolist(), own, strict=True))
-        progress = review.progress
+        progress, target = review.progress, review.goal.accuracy
         # Until votes overlap, the expected accuracy is only an assumption.
         is_measured = not progress.unanswered and progress.responses >= 2 * progress.questions
         return Ruling(
             verdicts=verdicts,
-            hold=hold_at_target(progress.expected_accuracy, review) if is_measured else None,
+            hold=target_reached(progress.expected_accuracy, target) if is_measured else None,
             closing_note="Every question is settled, or has all the votes it should get.",
             answers=answers,
             confidences=confidences,

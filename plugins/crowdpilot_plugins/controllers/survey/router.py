@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from pydantic import JsonValue
 
 from crowdpilot.sdk import Assignment, IntArray, OpenAsks, Review, Router, Visitor
-from crowdpilot_plugins.controllers.appraised import as_table
 from crowdpilot_plugins.controllers.survey.segments import NONE, Survey
+from crowdpilot_plugins.routers.memos import Memo
+from crowdpilot_plugins.routers.patience import Wait
 
 _FIRST_LETTER = ord("a")
 _RESTING = ord("-")
@@ -22,8 +23,20 @@ _OWN_NOMINEES = 200
 _OTHER_NOMINEES = 50
 
 
+class Notes(Memo):
+    letters: str = ""
+    responses: int = 0
+
+
+class State(Memo):
+    #: By segment name.
+    waits: dict[str, Wait]
+
+
 class SegmentRouter(Router):
-    shortlist: ClassVar[int] = 10_000
+    # Enough for every nominee. A visitor with none is given as many of the best asks.
+    shortlist: ClassVar[int] = 2 * _OWN_NOMINEES
+    shortlist_pages: ClassVar[int] = 4
 
     survey: Survey
 
@@ -34,7 +47,9 @@ class SegmentRouter(Router):
         for sheet in review.sheets:
             wanted = self.survey.plan(sheet, review).wanted
             letters[sheet.questions] = np.where(wanted == NONE, _RESTING, _FIRST_LETTER + wanted)
-        return letters.tobytes().decode()
+        return Notes(
+            letters=letters.tobytes().decode(), responses=review.progress.responses
+        ).stored()
 
     def nominate(self, visitor: Visitor, notes: JsonValue, state: JsonValue) -> Sequence[int]:
         if (segment := self.survey.segment_of(visitor.worker)) == NONE:
@@ -45,9 +60,10 @@ class SegmentRouter(Router):
         return [*_sample(own, _OWN_NOMINEES, visitor), *_sample(others, _OTHER_NOMINEES, visitor)]
 
     def assign(self, asks: OpenAsks, visitors: Sequence[Visitor]) -> Assignment:
-        names, stored = [each.name for each in self.survey.segments], as_table(asks.state)
-        served_at = {name: stored.get(name, asks.now) for name in names}
-        absent = [asks.now - at >= self.survey.patience for at in served_at.values()]
+        notes, state = Notes.recall(asks.notes) or Notes(), State.recall(asks.state)
+        known = state.waits if state else {}
+        waits = {each.name: known.get(each.name, Wait()) for each in self.survey.segments}
+        absent = [each.seconds(asks.now) >= self.survey.patience for each in waits.values()]
         wanted = _letters(asks.notes)[asks.questions].astype(np.int64) - _FIRST_LETTER
         is_free, pages = np.ones(len(wanted), bool), {}
         for visitor in visitors:
@@ -58,13 +74,14 @@ class SegmentRouter(Router):
             page = np.append(own, np.flatnonzero(left))[: visitor.room]
             is_free[page] = False
             pages[visitor.worker] = sorted(asks.questions[page].tolist())
-            if len(own):
-                served_at[names[segment]] = asks.now
-        return Assignment(pages=pages, state=served_at)
+            for number, (name, wait) in enumerate(waits.items()):
+                is_served = number == segment and len(own) > 0
+                waits[name] = wait.after_visit(is_served, notes.responses, asks.now)
+        return Assignment(pages=pages, state=State(waits=waits).stored())
 
 
 def _letters(notes: JsonValue) -> NDArray[np.uint8]:
-    return np.frombuffer(notes.encode() if isinstance(notes, str) else b"", np.uint8)
+    return np.frombuffer((Notes.recall(notes) or Notes()).letters.encode(), np.uint8)
 
 
 def _sample(questions: IntArray, size: int, visitor: Visitor) -> list[int]:

@@ -67,7 +67,7 @@ class Survey(Plugin):
     exploration: float = Field(default=1, ge=0)
     #: With "round-robin", the paper's baseline, the same is spent on every segment.
     rule: Literal["ucb", "round-robin"] = "ucb"
-    #: Once a segment has taken no work for this long, the others may take its questions.
+    #: Once others have come for this long and a segment has not, they may take its questions.
     patience: Duration = 900
     max_votes: int = Field(default=30, ge=1, le=1000)
 
