@@ -54,6 +54,12 @@ def test_asks_with_nothing_left_cost_nothing_and_the_run_ends(tmp_path, recordin
     assert sorted(rows) == sorted(recording)
 
 
+def test_a_question_that_an_item_was_never_asked_adds_nothing_to_the_budget(tmp_path, recording):
+    rows = [(*it, "all") for it in recording] + [(*it, "few") for it in recording[:6]]
+    write_csv(tmp_path / "recorded.csv", [("item", "worker", "label", "question"), *rows])
+    assert len(bought(tmp_path, votes_per_item=1)) == 60 + 3
+
+
 def test_a_posted_ask_gets_a_random_response_fixed_by_the_seed(tmp_path, recording):
     first, again, other = (bought(tmp_path, votes_per_item=1, seed=seed) for seed in (1, 1, 2))
     assert first == again != other

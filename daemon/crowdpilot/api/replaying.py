@@ -50,7 +50,9 @@ def replay(
                 f"{path}: a replay needs at least two different labels. Check the 'label' column."
             )
         questions.append({"name": name, "prompt": name, "show": [], **choice.options_for(labels)})
-    votes = int(Decimal(str(votes_per_item)) * len(cells) * len(questions))
+    # With several questions, an item may have been asked only some of them.
+    asked = {(each.item, each.template) for each in recorded}
+    votes = int(Decimal(str(votes_per_item)) * len(asked))
     source = {"responses": str(path), "mode": market, **({"truth": str(truth)} if truth else {})}
     document = {
         "name": "replay",
