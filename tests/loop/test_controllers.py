@@ -64,6 +64,56 @@ def test_a_target_out_of_reach_is_not_claimed(local):
     assert "out of reach at any budget" in summary.status.advice
 
 
+def test_a_pilot_does_not_rule_a_target_out(local):
+    local.items(300)
+    campaign = local.load(goal={"accuracy": 0.99}, **LARGE)
+    campaign.start(pilot=50)
+    assert "may be out of reach" in finish(campaign).advice
+
+
+@pytest.mark.parametrize(
+    "tables", [{"limits": {"responses_per_item": 2}}, {"controller": {"max_votes": 2}}]
+)
+def test_a_cap_on_votes_is_not_blamed_on_the_crowd(local, tables):
+    local.items(200)
+    status = local.run(goal={"accuracy": 0.95}, **merged(LARGE, tables)).status()
+    assert "still in doubt can get no more" in status.reason
+    assert "a higher 'responses_per_item' or 'max_votes'" in status.advice
+
+
+@pytest.mark.parametrize("kind", ["number", "text", "transcript"])
+def test_open_answers_that_all_agree_on_are_left_alone(local, kind):
+    local.items(100)
+    local.write(**LARGE)
+    summary = local.run(question={"kind": kind, "options": None}, market=PERFECT_CROWD).summary()
+    assert summary.status.responses <= 4 * 100
+
+
+def test_sets_are_not_given_up_on_because_single_votes_are_often_inexact(local):
+    local.items(150)
+    question = {"kind": "multi-label", "options": list("abcd")}
+    assert local.run(question=question, **LARGE).summary().expected_accuracy > 0.82
+
+
+def test_a_lone_worker_on_a_posted_market_is_not_held_up_by_checks(local):
+    local.items(120)
+    market = {"workers": 1, "page_size": 10, "reward": None, "activity": 1}
+    campaign = local.load(market=market, limits=None)
+    campaign.start()
+    for _ in range(100):
+        campaign.step()
+    assert campaign.summary().answered == 120
+
+
+def test_checks_leave_room_for_gold(local):
+    rows = [[*it, it[2] if at % 9 == 0 else ""] for at, it in enumerate(item_rows(500)[1:])]
+    local.items([["id", "text", "truth", "gold"], *rows])
+    local.write(**merged(LARGE, {"market": {"truth": "truth"}}))
+    campaign = local.run(trust={"gold": "gold", "gold_share": 0.4}, limits={"responses": 740})
+    # Gold leaves about one response for each of the rest, and may take a few more by chance.
+    assert campaign.summary().answered >= 490
+
+
 def test_what_a_target_is_said_to_take_is_about_what_it_then_takes(local):
     local.items(1500)
     local.write(**LARGE)

@@ -5,24 +5,27 @@ from typing import Any
 
 import numpy as np
 from pydantic import Field
-from scipy.special import logit
 
 from crowdpilot.sdk import BoolArray, FloatArray, IntArray, Review, Ruling, Sheet, Verdicts
 from crowdpilot_plugins.controllers import goals
 from crowdpilot_plugins.controllers.adaptive.plan import Plan, plan_for
 from crowdpilot_plugins.controllers.adaptive.prospects import Prospects, advise, responses_allowed
-from crowdpilot_plugins.controllers.fitted import Fit, fits_of, with_fits
-from crowdpilot_plugins.controllers.next_vote import lasting_doubt
+from crowdpilot_plugins.controllers.adaptive.votes import log_odds_of, range_of_confidence, size_up
+from crowdpilot_plugins.controllers.fitted import fits_of, with_fits
 from crowdpilot_plugins.controllers.worth import PRICES, WorthController, unanswered
 
-_SKILL_QUANTILES = (1 / 6, 1 / 2, 5 / 6)
 #: Early checks aim at this many a worker, and take at most this share of the spare responses.
 _CHECKS_PER_WORKER, _MOST_FOR_CHECKS = 30, 0.5
 _CHECK = "an early second opinion shows which workers can be trusted"
+#: When fewer disagree, nothing shows which of them is wrong.
+_FEWEST_TO_CHECK = 3
 #: Multiples of it spread evenly over [0, 1), however few are taken.
 _GOLDEN = 0.6180339887498949
 #: A campaign this short would keep volunteers waiting if it asked for one vote at a time.
 _FEW_PAGES, _MOST_AT_ONCE = 20, 3
+#: Caps under this many votes are what ends a campaign, if they cost it this much accuracy.
+_AMPLE_VOTES, _NOTABLE_LOSS = 20, 0.01
+_CAPPED = "The questions that are still in doubt can get no more responses."
 
 
 class Adaptive(WorthController):
@@ -30,65 +33,79 @@ class Adaptive(WorthController):
     fatigue: float = Field(default=0.2, ge=0, le=10)
 
     def decide(self, review: Review) -> Ruling:
-        review = with_fits(review, _size_up)
+        review = with_fits(review, size_up)
         state: Any = review.state
         if review.is_whole or "bar" not in state:
             state = state | self._look_ahead(review)
         ruling = super().decide(review)
         verdicts = [
-            self._hasten(each, sheet, review, state["bar"], state["is_tight"])
+            self._hasten(each, sheet, review, state)
             for each, sheet in zip(ruling.verdicts, review.sheets, strict=True)
         ]
+        is_met = goals.target_met_so_far(review, review.goal.accuracy)
+        is_capped = state.get("is_capped") and not is_met
         return replace(
             ruling,
             verdicts=verdicts,
+            closing_note=_CAPPED if is_capped else ruling.closing_note,
             going_rate=state["bar"] if state["is_tight"] else 0.0,
             advice="" if goals.target_met(review, review.goal.accuracy) else state["advice"],
             state=state,
         )
 
     def appraise(self, sheet: Sheet, review: Review, horizon: int) -> FloatArray:
-        return self._plan(sheet, review).value_at(sheet.responses, _log_odds(sheet, review))
+        return self._plan(sheet, review).value_at(sheet.responses, log_odds_of(sheet, review))
 
-    def _plan(self, sheet: Sheet, review: Review) -> Plan:
+    def _plan(self, sheet: Sheet, review: Review, horizon: int | None = None) -> Plan:
         weights = fits_of(review)[sheet.template]["weights"]
-        return plan_for(tuple(weights), self.fatigue, self.horizon(sheet))
+        return plan_for(tuple(weights), self.fatigue, horizon or self.horizon(sheet))
 
     def _look_ahead(self, review: Review) -> dict[str, Any]:
         """`bar` is the value of the last response that the campaign will buy."""
+        prospects = self._prospects(review, capped=True)
+        least = goals.price_in_errors(review, self.least_value)
+        by_limits = prospects.price_spending(responses_allowed(review))
+        by_target = prospects.price_reaching(review.goal.accuracy or 1)
+        loss = self._prospects(review, capped=False).at(least)[1] - prospects.at(least)[1]
+        is_capped = loss >= _NOTABLE_LOSS
+        return {
+            "bar": max(least, by_limits, by_target),
+            "is_tight": by_limits > least,
+            "is_capped": is_capped,
+            "gold_share": _gold_share(review),
+            "advice": advise(prospects, review, least, is_capped=is_capped),
+        }
+
+    def _prospects(self, review: Review, *, capped: bool) -> Prospects:
+        """Unless `capped`, as if each question could get all the votes that are worth buying."""
         responses, right = np.zeros((2, len(PRICES)))
         total = 0
         for sheet in review.sheets:
-            plan, log_odds = self._plan(sheet, review), _log_odds(sheet, review)
-            votes = np.where(sheet.room > 0, sheet.responses, self.max_votes)
+            plan = self._plan(sheet, review, None if capped else max(self.max_votes, _AMPLE_VOTES))
+            log_odds = log_odds_of(sheet, review)
+            # A question that was closed with no response is not one in doubt.
+            has_room = (sheet.room > 0) | ((sheet.responses > 0) & (not capped))
+            votes = np.where(has_room, sheet.responses, len(plan.values))
             gold = sheet.evidence.gold
             counts = np.ones(len(votes), bool) if gold is None else gold < 0
             blank = unanswered(sheet) & (sheet.room > 0)
             rest = counts & ~blank
             further, errors = plan.totals(votes[rest], log_odds[rest], int(blank.sum()))
             responses += further
-            floor, span = _range_of_confidence(sheet, review)
+            floor, span = range_of_confidence(sheet, review)
             right += counts.sum() * (floor + span) - span * errors
             total += int(counts.sum())
-        prospects = Prospects(responses, right / max(total, 1))
-        least = goals.price_in_errors(review, self.least_value)
-        by_limits = prospects.price_spending(responses_allowed(review))
-        by_target = prospects.price_reaching(review.goal.accuracy or 1)
-        return {
-            "bar": max(least, by_limits, by_target),
-            "is_tight": by_limits > least,
-            "advice": advise(prospects, review, least),
-        }
+        return Prospects(responses, right / max(total, 1))
 
     def _hasten(
-        self, verdicts: Verdicts, sheet: Sheet, review: Review, bar: float, is_tight: bool
+        self, verdicts: Verdicts, sheet: Sheet, review: Review, state: dict[str, Any]
     ) -> Verdicts:
         """Bring forward responses that would be bought anyway."""
+        bar, is_tight = state["bar"], state["is_tight"]
         asks, reasons = verdicts.asks, list(verdicts.reasons)
         is_early = review.progress.overlap < goals.OVERLAP_NEEDED / 2
-        checks = (
-            _due_for_a_check(sheet, review) & (asks > 0) & (is_early | (verdicts.values >= bar))
-        )
+        due = _due_for_a_check(sheet, review, state.get("gold_share", 0.0))
+        checks = due & (asks > 0) & (is_early | (verdicts.values >= bar))
         for row in np.flatnonzero(checks).tolist():
             reasons[row] = _CHECK
         is_short = review.progress.questions <= _FEW_PAGES * review.page_size
@@ -99,7 +116,7 @@ class Adaptive(WorthController):
 
     def _surely_needed(self, sheet: Sheet, review: Review, bar: float) -> IntArray:
         """The votes that a question will want even if the best workers all back its leader."""
-        plan, log_odds = self._plan(sheet, review), _log_odds(sheet, review)
+        plan, log_odds = self._plan(sheet, review), log_odds_of(sheet, review)
         best = max(fits_of(review)[sheet.template]["weights"])
         needed, goes_on = np.ones(len(log_odds), np.int64), np.ones(len(log_odds), bool)
         for more in range(1, _MOST_AT_ONCE if goals.is_measured(review) else 2):
@@ -109,42 +126,23 @@ class Adaptive(WorthController):
         return needed
 
 
-def _size_up(sheet: Sheet, review: Review) -> Fit:
-    """The log-odds that a vote adds at a few levels of skill, rounded so that plans are reused."""
-    skill = sheet.model.skill(np.arange(max(len(review.workers), 1)))
-    classes = _classes(sheet)
-    weights = logit(np.quantile(skill, _SKILL_QUANTILES).clip(0.01, 0.99)) + np.log(classes - 1) / 2
-    has_chances = sheet.beliefs.probabilities is not None and len(sheet.evidence.classes) > 1
-    return {
-        "weights": np.round(weights.clip(min=0.1), 1).tolist(),
-        "doubt": lasting_doubt(sheet) if has_chances else 0.0,
-    }
+def _gold_share(review: Review) -> float:
+    """Of the responses so far. The loop mixes gold in unasked, and will go on doing so."""
+    golden = [it for it in review.sheets if it.evidence.gold is not None]
+    on_gold = sum(int(it.responses[np.asarray(it.evidence.gold) >= 0].sum()) for it in golden)
+    return on_gold / (review.progress.responses + 1)
 
 
-def _classes(sheet: Sheet) -> int:
-    return 2 if sheet.beliefs.probabilities is None else max(len(sheet.evidence.classes), 2)
-
-
-def _range_of_confidence(sheet: Sheet, review: Review) -> tuple[float, float]:
-    """Its floor and span. No votes remove the model's last doubt, so none is bought to that end."""
-    doubt = fits_of(review)[sheet.template]["doubt"]
-    return doubt / _classes(sheet), 1 - doubt
-
-
-def _log_odds(sheet: Sheet, review: Review) -> FloatArray:
-    floor, span = _range_of_confidence(sheet, review)
-    # With many classes the leader may be under evens, which is as doubtful as evens.
-    firm = np.clip((sheet.beliefs.confidence - floor) / span, 0.5, 1 - 1e-6)
-    return np.where(unanswered(sheet), 0.0, logit(firm))
-
-
-def _due_for_a_check(sheet: Sheet, review: Review) -> BoolArray:
+def _due_for_a_check(sheet: Sheet, review: Review, gold_share: float) -> BoolArray:
     """Lone votes to check before the first round is over, while it can still gain from that."""
-    progress = review.progress
-    if not progress.unanswered:
+    progress, workers = review.progress, len(review.workers)
+    # If the same few keep coming, posted checks would bar them all and hold up the first round.
+    is_tiny = workers < _FEWEST_TO_CHECK and progress.responses > workers * review.page_size
+    if is_tiny or not progress.unanswered:
         return np.zeros(len(sheet.questions), bool)
-    spare = responses_allowed(review) + progress.overlap - progress.unanswered
-    wanted = max(goals.OVERLAP_NEEDED, _CHECKS_PER_WORKER * len(review.workers))
+    usable = (1 - gold_share) * responses_allowed(review) - gold_share * progress.responses
+    spare = usable + progress.overlap - progress.unanswered
+    wanted = max(goals.OVERLAP_NEEDED, _CHECKS_PER_WORKER * workers)
     share = min(_MOST_FOR_CHECKS * spare / progress.questions, wanted / max(progress.responses, 1))
     due: BoolArray = (sheet.responses == 1) & (sheet.questions * _GOLDEN % 1 < share)
     return due

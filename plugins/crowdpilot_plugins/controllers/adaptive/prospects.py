@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crowdpilot.sdk import FloatArray, Review, format_money
+from crowdpilot.sdk import FloatArray, Progress, Review, format_money
 from crowdpilot_plugins.controllers import goals
 from crowdpilot_plugins.controllers.worth import PRICES
 
@@ -37,20 +37,14 @@ def responses_allowed(review: Review) -> float:
     return total * progress.share_of_items - progress.responses
 
 
-def advise(prospects: Prospects, review: Review, least_price: float) -> str:
+def advise(prospects: Prospects, review: Review, least_price: float, *, is_capped: bool) -> str:
     """If the target looks out of reach, what it would take."""
     target = review.goal.accuracy
     if target is None or not goals.is_measured(review):
         return ""
-    best = prospects.at(least_price)[1]
+    further, best = prospects.at(least_price)
     if best < target:
-        # A model that has seen little of the crowd doubts more than it later will.
-        if review.progress.unanswered and review.progress.overlap < 5 * goals.OVERLAP_NEEDED:
-            return ""
-        return (
-            f"The target of {target:.1%} looks out of reach at any budget: about {best:.1%} is the "
-            "most to expect of this crowd. It would take clearer questions, or better workers."
-        )
+        return _beyond_any_budget(review.progress, target, further, best, is_capped=is_capped)
     allowed = max(responses_allowed(review), 0)
     needed = prospects.at(prospects.price_reaching(target))[0]
     lacking = (needed - allowed) / review.progress.share_of_items
@@ -62,4 +56,30 @@ def advise(prospects: Prospects, review: Review, least_price: float) -> str:
         f"The target of {target:.1%} looks out of reach within the limits. It would take about "
         f"{lacking:,} responses more than they allow"
         + (f", or {cost} more in the budget." if review.price_cents else ".")
+    )
+
+
+def _beyond_any_budget(
+    progress: Progress, target: float, further: float, best: float, *, is_capped: bool
+) -> str:
+    # Rounded down, or it might read the same as the target.
+    aim, most = f"The target of {target:.1%}", f"about {math.floor(best * 1000) / 1000:.1%}"
+    # A model that has seen little of the crowd doubts more than it later will.
+    is_early = progress.overlap < 5 * goals.OVERLAP_NEEDED
+    if is_early and progress.unanswered:
+        return ""
+    if is_capped:
+        return (
+            f"{aim} looks out of reach: {most} is the most to expect, since questions in doubt can "
+            "get too few responses. It would take a higher 'responses_per_item' or 'max_votes', "
+            "or more workers."
+        )
+    if is_early and (progress.share_of_items < 1 or further > progress.responses / 4):
+        return (
+            f"{aim} may be out of reach at any budget: the responses so far promise {most} at "
+            "best. That figure tends to rise by a few points as more come in."
+        )
+    return (
+        f"{aim} looks out of reach at any budget: {most} is the most to expect of this crowd. "
+        "It would take clearer questions, or better workers."
     )
