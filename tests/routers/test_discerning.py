@@ -4,6 +4,7 @@ from dataclasses import replace
 from random import Random
 
 import numpy as np
+import pytest
 
 import crowdpilot
 from crowdpilot import sdk
@@ -46,6 +47,21 @@ def test_a_scarce_cap_goes_to_the_able_unless_nobody_may_be_turned_away(tmp_path
 def test_questions_that_only_weak_workers_can_answer_still_get_answers(tmp_path):
     summary, _ = replayed(tmp_path, HALF_WEAK, lambda item, worker: worker >= 10 or item % 3 > 0)
     assert summary.answered == 600
+
+
+@pytest.mark.parametrize(("others_take_them", "served"), [(False, [0, 1]), (True, [])])
+def test_a_weak_worker_gets_the_questions_that_nobody_else_is_taking(others_take_them, served):
+    router, weak = Discerning(), sdk.Visitor(0, "weak", 50, 0.55, 2)
+    standards = Standards(chance=0.5, upper=0.4, is_paid=False, unanswered=400)
+    asks = replace(asks_of([0] * 20, going_rate=0.1), notes=standards.stored())
+    refusal = router.assign(asks, [weak])
+    assert refusal.pages == {"weak": []}
+    # Meanwhile a quarter of all the unanswered questions are answered.
+    notes = standards.model_copy(update={"unanswered": 300}).stored()
+    asks = replace(asks, notes=notes, state=refusal.state)
+    if others_take_them:
+        asks = replace(asks, state=router.assign(asks, [sdk.Visitor(1, "able", 50, 0.9, 8)]).state)
+    assert router.assign(asks, [weak]).pages == {"weak": served}
 
 
 def test_a_paid_page_is_not_left_short(local):

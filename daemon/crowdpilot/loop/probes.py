@@ -54,6 +54,6 @@ def mix_for_anyone(change: Change, runtime: Runtime, pages: Sequence[list[Any]])
 
 def _swap(page: list[Any], probes: list[Any], rng: np.random.Generator) -> list[Any]:
     """Items come in random order, since gold is often at the top or the end of a file."""
-    mixed = page[: len(page) - len(probes)] + probes
+    mixed = sorted(page, key=lambda ask: -ask.value)[: len(page) - len(probes)] + probes
     places = {each.item: rng.random() for each in mixed}
     return sorted(mixed, key=lambda each: (places[each.item], each.number))

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 
 from crowdpilot.sdk import Assignment, OpenAsks, Review, Router, Sheet, Visitor
 from crowdpilot_plugins.routers.memos import Memo
+from crowdpilot_plugins.routers.stranded import Refusals
 
 #: A worker is able, or at least of use, with these shares of the upper quartile's lead over chance.
 _ABLE, _OF_USE = 0.9, 0.6
@@ -42,6 +43,7 @@ class Flow(Memo):
     empty: float = 0.0
     #: How far useful workers find unanswered questions. If they do not, others must take those.
     reach: float = 1.0
+    refusals: Refusals = Refusals()
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,7 @@ class _Ask:
 
 class Discerning(Router):
     shortlist = 1
-    shortlist_pages = 3
+    shortlist_pages = 10
 
     #: With false, every visitor gets a full page while there is work.
     turn_away: bool = True
@@ -77,7 +79,7 @@ class Discerning(Router):
             # A question that has split its voters is likely too hard for a weaker worker.
             page = free if standing >= _ABLE else sorted(free, key=lambda it: it.responses > 1)
             if is_choosy and page:
-                page, flow = _ration(page, visitor.room, standing, asks.going_rate, flow)
+                page, flow = _ration(page, visitor, standards, asks.going_rate, flow)
             page = _sparing(page, spare, must_fill=not is_choosy)[: visitor.room]
             spare -= sum(it.responses > 0 for it in page)
             free = _without(free, page)
@@ -99,10 +101,10 @@ def _standards_of(sheet: Sheet) -> Standards:
 
 
 def _ration(
-    asks: list[_Ask], room: int, standing: float, going_rate: float, flow: Flow
+    asks: list[_Ask], visitor: Visitor, standards: Standards, going_rate: float, flow: Flow
 ) -> tuple[list[_Ask], Flow]:
     """The asks that are worth this worker's response, and the flow after this visit."""
-    first_bar = _OF_USE * min(2 * flow.reach, 1)
+    standing, first_bar = standards.standing(visitor), _OF_USE * min(2 * flow.reach, 1)
 
     def passing(strictness: float) -> list[_Ask]:
         def bar(ask: _Ask) -> float:
@@ -115,16 +117,21 @@ def _ration(
             if it.value >= strictness * going_rate and max(standing, 0) >= strictness * bar(it)
         ]
 
-    room = min(room, len(asks))
+    room = min(visitor.room, len(asks))
     empty = 1 - min(len(passing(1)) / room, 1)
     reach = (
         min(sum(not it.responses for it in asks) / room, 1) if standing >= _OF_USE else flow.reach
     )
-    after = Flow(
+    page = passing(float(np.clip((0.98 - flow.empty) / (0.98 - _MOST_EMPTY), 0, 1)))
+    if flow.refusals.needs(visitor.worker, standards.unanswered):
+        page = [it for it in asks if not it.responses] + [it for it in page if it.responses]
+    given = {it.question for it in page[:room]}
+    refused = [it.question for it in _without(asks, page) if not it.responses]
+    return page, Flow(
         empty=flow.empty + _RECENCY * (empty - flow.empty),
         reach=flow.reach + _RECENCY * (reach - flow.reach),
+        refusals=flow.refusals.after(visitor.worker, standards.unanswered, given, refused),
     )
-    return passing(float(np.clip((0.98 - flow.empty) / (0.98 - _MOST_EMPTY), 0, 1))), after
 
 
 def _sparing(asks: list[_Ask], spare: int, *, must_fill: bool) -> list[_Ask]:
