@@ -4,6 +4,7 @@ Workers suggest categories for a sample of the items, choose the best, and say w
 which. The tree follows from how the categories overlap. Then the same is done for what is left.
 """
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -13,8 +14,10 @@ from pydantic import BaseModel, Field, JsonValue
 from crowdpilot import sdk
 from crowdpilot_plugins.questions.text import Text
 from crowdpilot_plugins.workflows.taxonomy import tree
-from crowdpilot_plugins.workflows.taxonomy.labelling import FIT, NO, YES, Labeller, Pairs
+from crowdpilot_plugins.workflows.taxonomy.labeller import FIT, NO, YES, Labeller, affordable
+from crowdpilot_plugins.workflows.taxonomy.learning import Fit
 from crowdpilot_plugins.workflows.taxonomy.names import fold
+from crowdpilot_plugins.workflows.taxonomy.pairs import Pairs
 from crowdpilot_plugins.workflows.taxonomy.rounds import (
     BALLOT,
     SIDE,
@@ -23,14 +26,19 @@ from crowdpilot_plugins.workflows.taxonomy.rounds import (
     leaders,
     proposers,
 )
+from crowdpilot_plugins.workflows.taxonomy.tree import OTHER, as_path
 from crowdpilot_plugins.workflows.wording import Wording, subject_of
 
-OTHER = "(other)"
 _CHECKS = 3
+#: A round's suggestions, ballots and checks may have this share of what the limits leave.
+_MOST_FOR_A_SAMPLE = 1 / 3
+_REFIT_GROWTH = 1.1
+_WAITING = "Nobody is left to answer."
 
 
 class State(BaseModel):
     rounds: list[Round] = []
+    fit: Fit = Fit()
 
 
 class Cascade(Labeller):
@@ -75,98 +83,183 @@ class Cascade(Labeller):
         return YES if fold(cells[self.column]) in map(fold, truth.split(sdk.SEPARATOR)) else NO
 
     def advance(self, bench: sdk.Workbench) -> sdk.Ruling:
-        state = State.model_validate(bench.review.state or {})
-        note = None
+        state, note = State.model_validate(bench.review.state or {}), None
         while note is None:
             note = self._step(bench, state)
-        return sdk.Ruling(state=state.model_dump(mode="json"), closing_note=note)
+        # A pair may have been made before somebody proposed it.
+        barred = {
+            task.number: workers
+            for (item, name), workers in proposers(bench, _chosen_names(state)).items()
+            if (task := bench.task(item, FIT, name)).number is not None and not task.is_closed
+            if any(item in it.sample for it in state.rounds[-1:])
+        }
+        return sdk.Ruling(state=state.model_dump(mode="json"), closing_note=note, barred=barred)
 
     def _step(self, bench: sdk.Workbench, state: State) -> str | None:
-        """Settle one thing and return None, or else say why nothing more can be settled."""
-        rounds, waiting = state.rounds, "Nobody is left to answer."
-        if rounds and rounds[-1].chosen is None:
-            among = contests(bench, rounds, self.suggestions)
+        """Begin a round and return None, or else say why the campaign would end here."""
+        if not state.rounds:
+            return self._begin_round(bench, state)
+        last, review = state.rounds[-1], bench.review
+        if last.chosen is None:
+            among = contests(bench, state.rounds, self.suggestions)
             if sum(it.ask(self.ballots) for it in among.values()):
-                return waiting
-            rounds[-1].chosen = leaders(among, rounds, self.ballots)
-        if rounds and rounds[-1].categories is None:
-            rounds[-1].categories = self._check(bench, rounds[-1].chosen or {})
-            if rounds[-1].categories is None:
-                return waiting
+                return _WAITING
+            last.chosen = leaders(among, state.rounds, self.ballots)
+        if last.categories is None:
+            pairs, tasks = self._checks(bench, last.chosen)
+            checks, reason = self._check_votes, "the chosen category is to be checked"
+            if sum(pairs.ask(it, checks, reason, 1.0) for it in tasks):
+                return _WAITING
+            last.categories = _passed(tasks)
+            if (votes := affordable(review, {FIT: 1})) < math.inf and not self.votes:
+                last.until = review.progress.responses + votes / 2
         pairs = self._pairs(bench, state)
-        if pairs.labels and pairs.ask_next(self.confidence):
-            return waiting
-        return self._begin_round(bench, state, self._taxonomy(pairs, state))
-
-    def _check(self, bench: sdk.Workbench, chosen: Mapping[int, str]) -> list[str] | None:
-        """Those that fit an item that they were chosen for. None while votes are awaited."""
-        names, items = list(dict.fromkeys(chosen.values())), set(bench.items)
-        pairs = Pairs(self, bench, bench.items, names, proposers(bench, names))
-        tasks = [pairs.task(item, name) for item, name in chosen.items() if item in items]
-        checks = min(self.votes or self.max_votes, _CHECKS)
-        if sum(pairs.ask(it, checks, "the chosen category is to be checked", 1.0) for it in tasks):
+        if review.is_whole or len(pairs.votes.rows) > _REFIT_GROWTH * state.fit.votes:
+            state.fit = pairs.refit()
+        is_due = last.until is not None and review.progress.responses >= last.until
+        if is_due and self._begin_round(bench, state, pairs) is None:
             return None
-        said = [(it.key, Counter(vote.label for vote in pairs.votes_on(it))) for it in tasks]
-        return list(dict.fromkeys(name for name, votes in said if votes[YES] >= votes[NO]))
+        return _WAITING if self._categorise(pairs) else self._begin_round(bench, state, pairs)
 
-    def _begin_round(self, bench: sdk.Workbench, state: State, found: tree.Taxonomy) -> str | None:
-        rounds, nodes = state.rounds, [node for _, node in found.root.walk()]
-        left = dict.fromkeys(found.root.loose, 0)
-        for node in nodes:
-            if len(node.loose) > (self.least_items - 1 if node.children else self.leaf_size):
-                left = dict.fromkeys(node.loose, 1 if node.children else 2) | left
-        if not left:
+    @property
+    def _check_votes(self) -> int:
+        return min(self.votes or self.max_votes, _CHECKS)
+
+    def _checks(
+        self, bench: sdk.Workbench, chosen: Mapping[int, str]
+    ) -> tuple[Pairs, list[sdk.Task]]:
+        """Each winner against its own item. That is cheap, and a bad category is dear."""
+        names, items = list(dict.fromkeys(chosen.values())), set(bench.items)
+        pairs = Pairs(self, bench, bench.items, names, Fit(), proposers(bench, names))
+        return pairs, [pairs.task(item, name) for item, name in chosen.items() if item in items]
+
+    def _categorise(self, pairs: Pairs) -> bool:
+        """Return whether any votes are still to come."""
+        if not pairs.labels:
+            return False
+        if self.votes:
+            return pairs.ask_all(self.votes)
+        is_wanted = (pairs.beliefs.confidence < self.confidence) | ~pairs.is_heard
+        values = pairs.values(pairs.pioneer_share()) * is_wanted[:, None]
+        pairs.ask_best(values, int(values.any(1).sum()))
+        return bool(values.any())
+
+    def _begin_round(
+        self, bench: sdk.Workbench, state: State, pairs: Pairs | None = None
+    ) -> str | None:
+        """Return why not, if it does not."""
+        rounds, found = state.rounds, self._taxonomy(pairs or self._pairs(bench, state), state)
+        if not (left := found.left(self.least_items, self.leaf_size)):
             return "Every item has its place in the taxonomy."
-        if rounds and len(bench.items) <= rounds[-1].items:
-            if {it.name for it in nodes}.isdisjoint(rounds[-1].categories or ()):
+        if rounds and max(left) <= rounds[-1].newest_item:
+            if len(found.nodes) <= rounds[-1].tree_size:
                 return "The last round added nothing to the taxonomy."
             if len(rounds) >= self.rounds:
                 return "It has had all its rounds."
+        needs = {bench.question: self.suggestions, BALLOT: self.ballots, FIT: self._check_votes}
+        size = int(min(self.sample, _MOST_FOR_A_SAMPLE * affordable(bench.review, needs)))
+        if rounds and size < min(self.least_items, self.sample):
+            return "The limits leave too little for another round."
         times = Counter(item for it in rounds for item in it.sample)
         sample = sorted(
             (item for item in left if not bench.task(item).is_closed),
             key=lambda item: (times[item], left[item], sdk.digest(str(item))),
-        )[: self.sample]
+        )[: max(size, 1)]
         if not sample:
             return "The items that are left can have no more suggestions."
         starts = {item: len(bench.task(item).votes) if times[item] else 0 for item in sample}
-        rounds.append(Round(items=len(bench.items), sample=starts))
+        rounds.append(Round(newest_item=bench.items[-1], tree_size=len(found.nodes), sample=starts))
         return None
 
     def _pairs(self, bench: sdk.Workbench, state: State) -> Pairs:
         names = [name for it in state.rounds for name in it.categories or ()]
-        return Pairs(self, bench, bench.items, names, proposers(bench, names))
+        return Pairs(self, bench, bench.items, names, state.fit, proposers(bench, names))
 
     def _taxonomy(self, pairs: Pairs, state: State) -> tree.Taxonomy:
         items = np.array(pairs.items, np.int64)
         members = {
             name: set(items[pairs.fits[:, at]].tolist()) for at, name in enumerate(pairs.labels)
         }
-        return tree.infer(set(pairs.items), members, self.overlap, self.least_items)
+        in_play = set(pairs.items)
+        for item, name in (each for it in state.rounds for each in (it.chosen or {}).items()):
+            # If nobody else has judged it, the proposers' word stands.
+            if name in members and item in in_play and not pairs.task(item, name).votes:
+                members[name].add(item)
+        return tree.infer(in_play, members, self.overlap, min(self.least_items, len(in_play) or 1))
+
+    def _so_far(self, bench: sdk.Workbench) -> tuple[State, Pairs, tree.Taxonomy]:
+        """As if the round under way had ended now."""
+        state = State.model_validate(bench.review.state or {})
+        for last in state.rounds[-1:]:
+            if last.chosen is None:
+                among = contests(bench, state.rounds, self.suggestions)
+                last.chosen = leaders(among, state.rounds, self.ballots)
+            if last.categories is None:
+                last.categories = _passed(self._checks(bench, last.chosen)[1])
+        pairs = self._pairs(bench, state)
+        return state, pairs, self._taxonomy(pairs, state)
 
     def conclude(self, bench: sdk.Workbench) -> sdk.Report:
-        state = State.model_validate(bench.review.state or {})
-        found = self._taxonomy(self._pairs(bench, state), state)
+        state, pairs, found = self._so_far(bench)
         keys = {it.number: it.key for it in bench.review.read_items(bench.items)}
-
-        def branch(node: tree.Node) -> sdk.Branch:
-            own = [keys[it] for it in sorted(node.loose)]
-            return sdk.Branch(node.name, own, [branch(it) for it in node.children])
-
-        top = branch(found.root)
-        other = [sdk.Branch(OTHER, top.items)] if top.items else []
+        paths = found.paths()
         answers = {
-            item: sdk.Conclusion(list[JsonValue](" > ".join(it) for it in paths))
-            for item, paths in found.paths().items()
+            item: sdk.Conclusion([*map(as_path, paths.get(item, [[OTHER]]))])
+            for item, is_heard in zip(pairs.items, pairs.is_heard, strict=True)
+            if is_heard or item in paths
         }
-        count = sum(1 for _ in found.root.walk())
         return sdk.Report(
             answers=answers,
-            headline=f"{count:,} categories hold {len(answers):,} of {len(keys):,} items.",
-            tree=sdk.Branch("all", branches=[*top.branches, *other]),
+            headline=f"Categories: {len(found.nodes):,}, holding {len(paths):,} of {len(keys):,} "
+            f"items. Rounds: {len(state.rounds)}.",
+            tables={
+                "categories": _categories(state, found),
+                "fits": pairs.table(list(keys.values()), "category"),
+            },
+            tree=found.as_branch(keys),
         )
 
     def narrate(self, bench: sdk.Workbench, item: int) -> Sequence[str]:
-        state = State.model_validate(bench.review.state or {})
-        said = [f'{it.worker} suggested "{it.label}".' for it in bench.task(item).votes]
-        return [*said, *self._pairs(bench, state).story(item)]
+        state, pairs, found = self._so_far(bench)
+        lines = []
+        for number, each in enumerate(state.rounds, 1):
+            if contest := contests(bench, state.rounds[:number], self.suggestions).get(item):
+                lines += [f"It was in the sample of round {number}.", *contest.story(self.ballots)]
+                if (name := (each.chosen or {}).get(item)) and name in (each.categories or ()):
+                    lines.append(f'"{name}" was put forward as a category.')
+                elif name:
+                    lines.append(f'"{name}" was put forward, but others said that it did not fit.')
+        places = " and in ".join(map(as_path, found.paths().get(item, [])))
+        return [*lines, *pairs.story(item), f"It is in {places or 'no category'}."]
+
+
+def _chosen_names(state: State) -> list[str]:
+    return [name for it in state.rounds for name in (it.chosen or {}).values()]
+
+
+def _passed(checks: Sequence[sdk.Task]) -> list[str]:
+    said = [(it.key, Counter(vote.label for vote in it.votes)) for it in checks]
+    return list(dict.fromkeys(name for name, votes in said if votes[YES] >= votes[NO]))
+
+
+def _categories(state: State, found: tree.Taxonomy) -> list[dict[str, JsonValue]]:
+    """What became of every category that was put forward, those of the tree first."""
+    rounds = {
+        name: number
+        for number, it in enumerate(state.rounds, 1)
+        for name in (it.chosen or {}).values()
+    }
+    passed = {name for it in state.rounds for name in it.categories or ()}
+    kept = {
+        node.name: ("kept", as_path(path), len(node.members)) for path, node in found.root.walk()
+    }
+    merged = {name: (f"merged into {other}", "", None) for name, other in found.merged.items()}
+    dropped = {
+        name: ("too few items" if name in passed else "did not fit its item", "", None)
+        for name in rounds
+        if name not in kept and name not in merged
+    }
+    return [
+        {"category": name, "fate": fate, "path": path, "items": items, "round": rounds[name]}
+        for name, (fate, path, items) in {**kept, **merged, **dropped}.items()
+    ]

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 from pydantic import BaseModel
 
@@ -16,14 +17,17 @@ BALLOT, SIDE = "ballot", "category"
 class Round(BaseModel):
     """Each field is stored once it is settled, so that late votes cannot undo what followed."""
 
-    #: How many items were in play when it began.
-    items: int
+    #: When it began: the last item in play, and how many categories the tree had.
+    newest_item: int
+    tree_size: int
     #: By item, how many suggestions it had from earlier rounds.
     sample: dict[int, int]
     #: By item, the suggestion that won.
     chosen: dict[int, str] | None = None
     #: Those of the chosen that others agreed fit the item.
     categories: list[str] | None = None
+    #: The campaign's count of responses at which categorising makes way for another round.
+    until: float | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +80,14 @@ class Contest:
         backers = Counter(fold(str(it.label)) for it in self.suggestions)
         ranks = {name: (votes[side], backers[fold(name)]) for side, name in enumerate(self.names)}
         return max(ranks, key=ranks.__getitem__, default=None)
+
+    def story(self, ballots: int) -> list[str]:
+        lines = [f'{it.worker} suggested "{it.label}".' for it in self.suggestions]
+        lines += [
+            f'{it.worker} voted for "{self.names[cast(int, it.label)]}".'
+            for it in self.ballot.votes[:ballots]
+        ]
+        return lines if self.names or not lines else [*lines, "Those were categories already."]
 
 
 def contests(bench: Workbench, rounds: Sequence[Round], suggestions: int) -> dict[int, Contest]:

@@ -1,7 +1,15 @@
 """Cascade's global step: from which items fit which categories, to a tree."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+
+from crowdpilot.sdk import Branch
+
+OTHER = "(other)"
+
+
+def as_path(names: Sequence[str]) -> str:
+    return " > ".join(names)
 
 
 @dataclass
@@ -30,6 +38,22 @@ class Taxonomy:
     #: By a category that was dropped as a duplicate, the one that stands for it.
     merged: Mapping[str, str]
 
+    @property
+    def nodes(self) -> list[Node]:
+        return [node for _, node in self.root.walk()]
+
+    def left(self, least_items: int, leaf_size: int) -> dict[int, int]:
+        """The items that a new category could help, by need, from 0 for those that have none.
+
+        Next are those beside a category's branches, and last, those in a crowded leaf.
+        """
+        beside = [it.loose for it in self.nodes if it.children and len(it.loose) >= least_items]
+        crowded = [
+            it.members for it in self.nodes if not it.children and len(it.members) > leaf_size
+        ]
+        needs = (2, crowded), (1, beside), (0, [self.root.loose])
+        return {item: need for need, groups in needs for group in groups for item in group}
+
     def paths(self) -> dict[int, list[tuple[str, ...]]]:
         """By item, the most specific categories that it is in."""
         found: dict[int, list[tuple[str, ...]]] = {}
@@ -37,6 +61,17 @@ class Taxonomy:
             for item in node.loose:
                 found.setdefault(item, []).append(path)
         return found
+
+    def as_branch(self, keys: Mapping[int, str]) -> Branch:
+        """`keys` are the items' ids."""
+
+        def branch(node: Node) -> Branch:
+            own = [keys[it] for it in sorted(node.loose)]
+            return Branch(node.name, own, [branch(it) for it in node.children])
+
+        top = branch(self.root)
+        other = [Branch(OTHER, top.items)] if top.items else []
+        return Branch("all", branches=[*top.branches, *other])
 
 
 def infer(

@@ -1,0 +1,140 @@
+"""Deluge (Bragg, Mausam and Weld, HCOMP 2013): many labels from few votes.
+
+The file's list of tick boxes is never shown. Workers say yes or no to one label of one item, and
+the label is the one whose vote would tell most, by what other items have taught.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import compress
+from typing import Any, cast
+
+import numpy as np
+from pydantic import BaseModel
+
+from crowdpilot import sdk
+from crowdpilot_plugins.controllers import goals
+from crowdpilot_plugins.questions.multi_label import MultiLabel
+from crowdpilot_plugins.workflows.taxonomy.labeller import FIT, MOST_LEADS, NO, YES, Labeller
+from crowdpilot_plugins.workflows.taxonomy.learning import Fit
+from crowdpilot_plugins.workflows.taxonomy.pairs import Pairs
+
+_TERMS = ("reward", "page_size", "time_allowed")
+#: An item rests at this confidence, unless the goal is higher.
+_SURE_ENOUGH = 0.99
+
+
+class State(BaseModel):
+    fit: Fit = Fit()
+    pioneer_share: float = 0.0
+    #: Sums of the items' own states, so that a tick reads only the items with news: how many
+    #: there are, how many have no vote, how many want one, and their confidence.
+    totals: Sequence[float] = (0, 0, 0, 0)
+
+
+class Deluge(Labeller):
+    column = "proposed label"
+
+    def objection(self, setting: sdk.Setting) -> str | None:
+        for kind in setting.kinds.values():
+            if not isinstance(kind, MultiLabel):
+                return 'it finds which options apply, so give the question kind = "multi-label"'
+            if len(kind.options) > MOST_LEADS and self.model != "independent" and not self.votes:
+                return f'over {MOST_LEADS} options need model = "independent"'
+        if self.votes and setting.goal != sdk.Goal():
+            return "'votes' takes no notice of a goal, so remove it or [goal]"
+        return super().objection(setting)
+
+    def templates(self, given: Mapping[str, sdk.Table]) -> Mapping[str, sdk.Table]:
+        (question,) = given.values()
+        prompt = f"{question['prompt']} Say only whether the proposed label applies."
+        terms = {key: question[key] for key in _TERMS if key in question}
+        return {FIT: self.fit.over({**self.fit_table(question, prompt), **terms})}
+
+    def right_response(self, template: str, cells: sdk.Cells, truths: Mapping[str, str]) -> str:
+        (truth,) = truths.values()
+        return YES if cells[self.column] in truth.split(sdk.SEPARATOR) else NO
+
+    def advance(self, bench: sdk.Workbench) -> sdk.Ruling:
+        review = bench.review
+        state, pairs = self._read(bench)
+        if self.votes:
+            pairs.ask_all(self.votes)
+            return sdk.Ruling(closing_note="Every item and label has had its votes.")
+        if review.is_whole:
+            state = State(fit=pairs.refit(), pioneer_share=pairs.pioneer_share())
+        values = self._worth_buying(pairs, pairs.values(state.pioneer_share))
+        is_open, confidence = values.any(1), pairs.beliefs.confidence * pairs.is_heard
+        own = np.column_stack(
+            [np.ones(len(values)), is_open & ~pairs.is_heard, is_open, confidence]
+        )
+        before: list[Any] = []
+        if not review.is_whole:
+            before = [it.state for it in review.read_items(pairs.items) if it.state]
+        state.totals = (state.totals + own.sum(0) - np.reshape(before, (-1, 4)).sum(0)).tolist()
+
+        items, unheard, open_items, right = state.totals
+        accuracy, target = float(np.clip(right / max(items, 1), 0, 1)), review.goal.accuracy
+        note = "More responses would change almost nothing."
+        if review.goal.error_cost_cents:
+            note = "More responses would not be worth their price."
+        elif target:
+            note += f" The target of {target:.1%} is out of reach."
+        is_met = target and accuracy >= target and not unheard
+        hold = f"The expected accuracy has reached the target of {target:.1%}." if is_met else None
+        pairs.ask_best(values, round(open_items))
+        return sdk.Ruling(
+            state=state.model_dump(mode="json"),
+            item_states=dict(zip(pairs.items, own.tolist(), strict=True)),
+            hold=hold,
+            closing_note=hold or note,
+            expected_accuracy=accuracy,
+        )
+
+    def _worth_buying(self, pairs: Pairs, values: sdk.FloatArray) -> sdk.FloatArray:
+        goal, review = pairs.bench.review.goal, pairs.bench.review
+        confidence = pairs.beliefs.confidence.clip(1e-9, 1 - 1e-9)[:, None]
+        is_wanted = confidence < max(_SURE_ENOUGH, goal.accuracy or 0)
+        if goal.error_cost_cents:
+            # A vote earns its share of the bits to go, of which about half fall on the answer.
+            errors_avoided = values * (1 - confidence) / (-2 * np.log2(confidence))
+            price = review.prices[FIT] or goals.response_cents(review)
+            is_wanted = is_wanted & (errors_avoided * goal.error_cost_cents > price)
+        return values * (is_wanted | ~pairs.is_heard[:, None])
+
+    def _read(self, bench: sdk.Workbench) -> tuple[State, Pairs]:
+        state = State.model_validate(bench.review.state or {})
+        items = [item for item in bench.items if bench.task(item).gold is None]
+        return state, Pairs(self, bench, items, cast(MultiLabel, bench.kind).options, state.fit)
+
+    def conclude(self, bench: sdk.Workbench) -> sdk.Report:
+        _, pairs = self._read(bench)
+        answers = {
+            pairs.items[row]: sdk.Conclusion(
+                [*compress(pairs.labels, pairs.fits[row])],
+                None if self.votes else float(pairs.beliefs.confidence[row]),
+            )
+            for row in np.flatnonzero(pairs.is_heard).tolist()
+        }
+        keys = [it.key for it in bench.review.read_items(pairs.items)]
+        each = len(pairs.votes.rows) / max(pairs.fits.size, 1)
+        return sdk.Report(
+            answers=answers,
+            headline=f"{pairs.fits.sum():,} labels apply, by {each:.2f} votes an item and label.",
+            tables={"labels": pairs.table(keys, "label")},
+        )
+
+    def narrate(self, bench: sdk.Workbench, item: int) -> Sequence[str]:
+        state, pairs = self._read(bench)
+        if item not in pairs.items:
+            return []
+        pairs = Pairs(self, bench, [item], pairs.labels, state.fit)
+        ticks = [
+            f"{it.worker} ticked {', '.join(cast(list[str], it.label)) or 'nothing'}."
+            for it in bench.task(item).votes
+        ]
+        if not pairs.is_heard[0]:
+            return ["It has no votes."]
+        if self.votes:
+            return [*ticks, *pairs.story(item)]
+        sure = f"The whole set is right with a chance of {pairs.beliefs.confidence[0]:.1%}."
+        return [*ticks, *pairs.story(item), sure]
