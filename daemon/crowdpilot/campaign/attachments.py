@@ -28,6 +28,12 @@ class Attachments(TypedDict, total=False):
 def read_attachments(lineup: Lineup, columns: Collection[str]) -> Attachments:
     """`columns` are those of the items."""
     site, found = lineup.spec.site, Attachments()
+    for key in "template", "quiz":
+        if getattr(site, key) and any(kind.needs_workflow for kind in lineup.kinds.values()):
+            raise sdk.InputError(
+                f"{lineup.source}: a {key} shows one item at a time, and this question compares "
+                f"several. Remove {key!r} from [site]."
+            )
     if site.template:
         found["template"] = read_text(site.template)
         try:
