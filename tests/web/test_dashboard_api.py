@@ -152,7 +152,7 @@ def test_a_bad_request_says_why_and_changes_nothing(project):
         ("PUT", "exclusions", r'{"worker": "a\u0000"}', "null"),
         ("PUT", "exclusions", '{"worker": "nobody"}', "No worker"),
         ("PUT", "state", '{"state": "done"}', "body.state"),
-        ("POST", "spot-check", "{}", "no answers to check"),
+        ("POST", "spot-check", "{}", "no answers with a confidence"),
         ("POST", "invitations", '["anon-1"]', "cannot be invited"),
         ("GET", "media?key=a&column=text", None, "no such file"),
         ("GET", "../tset/workers", None, "Did you mean 'test'"),

@@ -10,6 +10,7 @@ from pydantic import AfterValidator
 from crowdpilot import sdk
 from crowdpilot.api.campaign import Campaign
 from crowdpilot.api.workspace import Workspace
+from crowdpilot.web.dashboard.workflows import Shelf
 from crowdpilot.web.lanes import Lane
 
 
@@ -21,6 +22,7 @@ class Desk:
     #: Reports need the model in memory and can be slow. A pause must not wait behind one.
     reports: Lane = field(default_factory=lambda: Lane("reports"))
     quick: Lane = field(default_factory=lambda: Lane("steering", 2))
+    shelf: Shelf = field(default_factory=Shelf)
 
     def campaigns(self) -> list[Campaign]:
         return [self.only] if self.only else self.workspace.campaigns()

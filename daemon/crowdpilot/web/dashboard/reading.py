@@ -4,12 +4,13 @@ import shutil
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import HTTPException, Query
 from starlette.background import BackgroundTask
 from starlette.responses import FileResponse
 
+from crowdpilot import sdk
 from crowdpilot.api.campaign import Campaign
 from crowdpilot.campaign import media
 from crowdpilot.control import links
@@ -23,22 +24,13 @@ from crowdpilot.reports.status import Status, read_status
 from crowdpilot.reports.workers import Worker
 from crowdpilot.store import lease
 from crowdpilot.web.dashboard.desk import Desk, Key, Named, TheDesk, api_router
+from crowdpilot.web.dashboard.workflows import Excerpt, is_workflow
 from crowdpilot.web.guards import MEDIA_HEADERS
 from crowdpilot.web.work import exhibits
 
 router = api_router("Reading")
 
 Most = Annotated[int, Query(ge=1, le=1000)]
-Table = Literal[
-    "answers",
-    "responses",
-    "uncounted",
-    "workers",
-    "ledger",
-    "comments",
-    "distribution",
-    "agreement",
-]
 
 
 @dataclass(frozen=True)
@@ -57,6 +49,7 @@ class Overview:
     link: str | None
     preview_link: str
     can_invite: bool
+    is_workflow: bool
 
 
 @dataclass(frozen=True)
@@ -85,6 +78,12 @@ async def answers(
     """In the order of answers.csv."""
     found = (await desk.reports(campaign.results)).answers
     return Answers(len(found), list(found[start : start + most]))
+
+
+@router.get("/{name}/reports")
+async def reports(campaign: Named, desk: TheDesk, most: Most = 10) -> dict[str, Excerpt]:
+    """What a workflow has made, by question, with the first `most` of each table and branch."""
+    return await desk.reports(desk.shelf.excerpts, campaign, most)
 
 
 @router.get("/{name}/workers")
@@ -123,12 +122,14 @@ async def spot_check(campaign: Named, desk: TheDesk) -> SpotCheck | None:
 
 
 @router.get("/{name}/media", response_class=FileResponse)
-async def media_file(campaign: Named, desk: TheDesk, key: Key, column: Key) -> FileResponse:
-    """A local file that the question with this `key` shows."""
+async def media_file(
+    campaign: Named, desk: TheDesk, key: Key, column: Key, side: Key = ""
+) -> FileResponse:
+    """A local file that the question with this `key` shows, or its side with this option."""
 
     def look_up() -> Path | None:
         with campaign.reading() as (view, runtime):
-            return exhibits.local_file(view, runtime, key, column)
+            return exhibits.local_file(view, runtime, key, column, side)
 
     if (path := await desk.quick(look_up)) is None:
         raise HTTPException(404, "That question shows no such file.")
@@ -136,14 +137,19 @@ async def media_file(campaign: Named, desk: TheDesk, key: Key, column: Key) -> F
 
 
 @router.get("/{name}/export", response_class=FileResponse)
-async def export(campaign: Named, desk: TheDesk, table: Table | None = None) -> FileResponse:
-    """One table as CSV, or all of them in a zip file."""
+async def export(campaign: Named, desk: TheDesk, table: Key | None = None) -> FileResponse:
+    """One file, such as `answers` or `taxonomy.json`, or all of them in a zip file."""
     folder = tempfile.TemporaryDirectory(prefix="crowdpilot-")
     tables = Path(folder.name, "results")
     await desk.reports(campaign.export, tables)
-    path = tables / f"{table}.csv"
+    files = {name: it for it in sorted(tables.iterdir())[::-1] for name in (it.stem, it.name)}
     if table is None:
         path = Path(await desk.reports(shutil.make_archive, str(tables), "zip", tables))
+    elif table in files:
+        path = files[table]
+    else:
+        folder.cleanup()
+        raise HTTPException(404, f"There is no table {table!r:.80}. {sdk.suggest(table, files)}")
     return FileResponse(path, filename=path.name, background=BackgroundTask(folder.cleanup))
 
 
@@ -162,4 +168,5 @@ def _overview(desk: Desk, campaign: Campaign) -> Overview:
             link=links.shared_link(stored, runtime),
             preview_link=links.preview_link(stored, desk.work_address),
             can_invite=links.can_invite(runtime),
+            is_workflow=is_workflow(runtime),
         )

@@ -6,7 +6,7 @@ history.replaceState(null, "", location.href);
 
 // These two start before the page is parsed, as media and frames may be quicker than it.
 addEventListener("error", ({ target }) => {
-  const subject = target.closest?.(".subject");
+  const subject = target.closest?.("[data-failed]");
   if (!subject) return;
   const notice = Object.assign(document.createElement("p"), { className: "notice" });
   notice.textContent = subject.dataset.failed;
@@ -15,16 +15,20 @@ addEventListener("error", ({ target }) => {
 
 const whenReady = new Promise((resolve) => addEventListener("DOMContentLoaded", resolve));
 const whenPage = whenReady.then(() => document.forms.page && new Page(document.forms.page));
-whenReady.then(() => document.forms.wait && setTimeout(() => document.forms.wait.submit(), 8000));
+whenReady.then(() => document.forms.wait && setTimeout(() => document.forms.wait.submit(), 1000 * document.forms.wait.dataset.seconds));
 addEventListener("message", async (event) => (await whenPage)?.hearFrame(event));
 
 const DRAFT = `draft ${location.pathname}${location.search}`;
-const BOXES = ".option:not(.skip) input";
+const BOXES = ".option:not(.skip, .same) input";
 
 const all = (within, selector) => [...within.querySelectorAll(selector)];
-const fold = (text) => text.trim().replace(/\s+/g, " ").toLowerCase();
+const tidy = (text) => text.trim().replace(/\s+/g, " ");
+const fold = (text) => tidy(text).toLowerCase();
 const sum = (texts) => Number(texts.reduce((total, each) => total + Number(each), 0).toFixed(2));
 const isBlank = (field) => !field.value.trim() && !field.validity.badInput;
+const isAsGiven = (field) => field.defaultValue !== "" && tidy(field.value) === tidy(field.defaultValue);
+// Text that was in the box from the start is no answer until the worker edits it or vouches for it.
+const isUntouched = (field) => isAsGiven(field) && !field.closest(".question").querySelector(".same :checked");
 const isBetween = (text, low, high) =>
   text.trim() !== "" && Number.isFinite(Number(text)) && Number(text) >= (low ?? -Infinity) && Number(text) <= (high ?? Infinity);
 
@@ -50,6 +54,9 @@ function faultIn(question) {
   const missing = boxes.length && !ticked.length ? boxes[0] : fields.find(isBlank);
   if (missing) return { control: missing, message: question.form.dataset.unanswered };
   const { rules, hint } = question.dataset, text = [...ticked, ...fields].map((it) => it.value).join("|");
+  const unplaced = question.querySelector(".places") && boxes.find((it) => !it.checked);
+  if (unplaced) return { control: unplaced, message: hint };
+  if (fields.some(isUntouched)) return { control: fields[0], message: question.querySelector(".same").dataset.unchanged };
   return !rules || isAllowed(text, JSON.parse(rules)) ? null : { control: fields[0] ?? boxes[0], message: hint };
 }
 
@@ -59,6 +66,34 @@ function objectTo(question) {
   fault?.control.setCustomValidity(fault.message);
   fault?.control.reportValidity();
   return Boolean(fault);
+}
+
+// Sides take places in the order that they are ticked. Those below an unticked one move up.
+function updatePlaces(question) {
+  const lists = all(question, ".places select"), ticked = all(question, ".side :checked").map((it) => it.value);
+  const order = [...new Set([...lists.map((it) => it.value), ...ticked])].filter((it) => ticked.includes(it));
+  lists.forEach((list, at) => (list.value = order[at] ?? ""));
+  for (const badge of all(question, ".place")) {
+    const place = order.indexOf(badge.closest(".side").control.value) + 1;
+    const text = place ? badge.dataset.phrase.replace("{number}", place) : "";
+    if (badge.textContent !== text) badge.textContent = text;
+  }
+}
+
+function swapListsForBoxes(question) {
+  const places = question.querySelector(".places");
+  if (!places) return;
+  for (const each of all(question, "[hidden]")) each.hidden = false;
+  places.hidden = true;
+  for (const box of all(question, BOXES)) box.checked = all(places, "select").some((it) => it.value === box.value);
+}
+
+// Brings up to date whatever follows from a question's other controls.
+function reconcile(question) {
+  updatePlaces(question);
+  const same = question.querySelector(".same input");
+  if (same) same.disabled = !isAsGiven(question.querySelector(".typed"));
+  if (same?.disabled) same.checked = false;
 }
 
 class Page {
@@ -71,6 +106,8 @@ class Page {
     form.noValidate = true;
     for (const field of all(form, ".typed")) field.removeAttribute("maxlength");
     this.restoreDraft();
+    this.questions.forEach(swapListsForBoxes);
+    this.questions.forEach(reconcile);
     this.mark(this.unanswered()[0] ?? this.questions[0]);
     startTyping(this.current);
     this.showProgress();
@@ -90,10 +127,13 @@ class Page {
   }
 
   send(event) {
-    const isBegun = (question) => question.querySelector(".reported :checked") || !all(question, ".typed").every(isBlank);
+    const isBegun = (question) => question.querySelector(".reported :checked, .side :checked")
+      || all(question, ".typed").some((it) => !isBlank(it) && !isUntouched(it));
     const due = event.submitter?.name === "stop" ? this.questions.filter(isBegun) : this.questions;
-    if (due.some(objectTo)) event.preventDefault();
-    else if ("market" in this.form.dataset) this.form.addEventListener("formdata", encodeValues, { once: true });
+    if (due.some(objectTo)) return event.preventDefault();
+    const untouched = all(this.form, ".typed").filter(isUntouched);
+    this.form.addEventListener("formdata", ({ formData }) => untouched.forEach((it) => formData.delete(it.name)), { once: true });
+    if ("market" in this.form.dataset) this.form.addEventListener("formdata", encodeValues, { once: true });
   }
 
   mark(question) {
@@ -138,6 +178,7 @@ class Page {
         fields.find((it) => it !== control).value = sum([100, -control.value]);
       }
     }
+    reconcile(question);
     for (const each of question.elements) each.setCustomValidity("");
     this.showProgress();
     this.saveDraft();
@@ -179,7 +220,7 @@ class Page {
     if (box) {
       box.click();
       if (box.checked && box.closest(".skip, .none")) this.moveOn();
-      else if (box.type === "radio") this.finishQuestion();
+      else if (box.type === "radio" || (box.closest(".side, .same") && !faultIn(question))) this.finishQuestion();
       else question.focus({ preventScroll: true });
     } else if (key === "j" || key === "k") {
       const step = key === "j" ? 1 : document.activeElement === this.submit ? 0 : -1;
@@ -249,10 +290,10 @@ class Page {
   restoreDraft() {
     try {
       const saved = JSON.parse(sessionStorage[DRAFT]);
-      for (const control of all(this.form, ".question :is(input, textarea):not(.reported *)")) {
+      for (const control of all(this.form, ".question :is(input, textarea, select):not(.reported *)")) {
         const values = saved.filter(([name]) => name === control.name).map(([, value]) => value);
         if (control.matches("[type=radio], [type=checkbox]")) control.checked = values.includes(control.value);
-        else control.value = values[[...document.getElementsByName(control.name)].indexOf(control)] ?? "";
+        else control.value = values[[...document.getElementsByName(control.name)].indexOf(control)] ?? control.defaultValue ?? "";
         if (values[0] && control.closest(".remark")) control.closest(".remark").open = true;
       }
     } catch {}
@@ -261,7 +302,7 @@ class Page {
 
 // Only where a field is all there is, since it takes the shortcuts' keys.
 function startTyping(question) {
-  question.querySelector(".options .typed")?.focus({ preventScroll: true });
+  question?.querySelector(".options .typed")?.focus({ preventScroll: true });
 }
 
 // A screen reader repeats an output whenever it is set.

@@ -4,6 +4,7 @@ Media and templates are fetched by signed links that name a question. A file's o
 the answer away, and no request ever carries a path.
 """
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -46,6 +47,8 @@ class Block:
 
     questions: list[sdk.PageQuestion] = field(default_factory=list)
     exhibits: Sequence[Exhibit] = ()
+    #: What each side shows. A question that has sides is alone in its block.
+    sides: Sequence[Sequence[Exhibit]] = ()
     #: For a template: its link, and by question name the field that answers it.
     frame: str | None = None
     sandbox: str = SANDBOX
@@ -63,23 +66,36 @@ def blocks(
     template = runtime.attachments.get("template")
     fields = field_names(_layout(template), runtime.lineup.kinds) if template else {}
     grouped: dict[object, Block] = {}
+    repeats = Counter[tuple[str, str]]()
     for each in questions:
-        subject = each.item, each.template in fields or tuple(each.shown.items())
-        grouped.setdefault(subject, Block()).questions.append(each)
+        subject: object = each.key if each.form.sides else tuple(each.shown.items())
+        if each.template in fields:
+            # A frame has one field for a question, which a workflow may ask in several forms.
+            repeats[each.item, each.template] += 1
+            subject = repeats[each.item, each.template]
+        grouped.setdefault((each.item, subject), Block()).questions.append(each)
     for block in grouped.values():
         first = block.questions[0]
         if first.template in fields:
             token = signing.sign(campaign.secret, "frame", first.key)
             block.frame, block.fields = f"../frame/{campaign.slug}/{token}", fields
         else:
-            block.exhibits = [
-                Exhibit(column, first.media.get(column), content)
-                for column in first.shown
-                if (
-                    content := _content(campaign, first.key, first.shown, first.media, column, "..")
-                ).strip()
+            block.exhibits = _exhibits(campaign, first, first.shown)
+            block.sides = [
+                _exhibits(campaign, first, it.shown, it.option) for it in first.form.sides
             ]
     return list(grouped.values())
+
+
+def _exhibits(
+    campaign: tables.Campaign, question: sdk.PageQuestion, cells: sdk.Cells, *side: str
+) -> list[Exhibit]:
+    kinds = question.media
+    return [
+        Exhibit(column, kinds.get(column), content)
+        for column in cells
+        if (content := _content(campaign, question.key, cells, kinds, column, "..", *side)).strip()
+    ]
 
 
 def frame(view: View, runtime: Runtime, token: str) -> str | None:
@@ -99,16 +115,24 @@ def frame(view: View, runtime: Runtime, token: str) -> str | None:
 
 def media_file(view: View, runtime: Runtime, token: str) -> Path | None:
     match signing.verify(view.campaign.secret, "media", token):
-        case [key, column]:
-            return local_file(view, runtime, key, column)
+        case [key, column, *side]:
+            return local_file(view, runtime, key, column, *side)
     return None
 
 
-def local_file(view: View, runtime: Runtime, key: str, column: str) -> Path | None:
+def local_file(view: View, runtime: Runtime, key: str, column: str, side: str = "") -> Path | None:
+    """`side` is the option of one of the question's sides."""
     try:
-        return media.locate(runtime.lineup.media_folder, _shown_cells(view, runtime, key)[column])
+        cells = _side_cells(view, runtime, key, side) if side else _shown_cells(view, runtime, key)
+        return media.locate(runtime.lineup.media_folder, cells[column])
     except (KeyError, sdk.InputError):
         return None
+
+
+def _side_cells(view: View, runtime: Runtime, key: str, option: str) -> dict[str, str]:
+    sides = asks.build_questions(view, runtime, [key])[key].form.sides
+    # A side that a preview made up is named after a question about its item.
+    return {it.option: it.shown for it in sides}.get(option) or _shown_cells(view, runtime, option)
 
 
 def _shown_cells(view: View, runtime: Runtime, key: str) -> dict[str, str]:
@@ -118,7 +142,7 @@ def _shown_cells(view: View, runtime: Runtime, key: str) -> dict[str, str]:
     else:
         cells = asks.read_cells(view, key)
     kinds = (each.kind for each in runtime.lineup.templates.values())
-    return {column: cells[column] for kind in kinds for column in kind.show if column in cells}
+    return {column: cells[column] for kind in kinds for column in kind.columns if column in cells}
 
 
 def _content(
@@ -128,10 +152,12 @@ def _content(
     kinds: Mapping[str, sdk.Medium],
     column: str,
     root: str,
+    *side: str,
 ) -> str:
     text = cells[column]
     if column not in kinds or not text.strip():
         return text
     if sdk.is_url(text):
         return text.strip()
-    return f"{root}/media/{campaign.slug}/{signing.sign(campaign.secret, 'media', [key, column])}"
+    token = signing.sign(campaign.secret, "media", [key, column, *side])
+    return f"{root}/media/{campaign.slug}/{token}"

@@ -5,17 +5,15 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
 from crowdpilot import sdk
-from crowdpilot.loop import asks, crowd, entry
+from crowdpilot.loop import crowd, entry
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.site import HELD_BY_WORKER, Serving, WorkSite, closed_door
 from crowdpilot.reports.progress import share_complete
 from crowdpilot.store import signing
-from crowdpilot.store.tables import questions
-from crowdpilot.store.view import THIS_STAGE, View
+from crowdpilot.store.view import View
 from crowdpilot.web.guards import RateLimit
+from crowdpilot.web.work import previews
 from crowdpilot.web.work.screens import Screen, Screens
 from crowdpilot.web.work.tickets import Ticket
 
@@ -23,14 +21,6 @@ FORMS_PER_WORKER_MINUTE = 6000
 NEWCOMERS_PER_ADDRESS_MINUTE = 600
 #: How long a worker is kept waiting before they are told that nothing is left.
 WAIT_SECONDS = 180
-
-_FIRST_QUESTIONS = (
-    sa.select(questions.c.key)
-    .where(questions.c.stage_id == THIS_STAGE, questions.c.closed.is_(None))
-    .order_by(questions.c.number)
-    .limit(sa.bindparam("most"))
-)
-
 
 #: A form's fields, and the address that it came from.
 SentForm = tuple[Mapping[str, str], str]
@@ -67,7 +57,7 @@ class Reception:
                 arrival = runtime.market.greet(query)
             except sdk.InputError as error:
                 return screens.refusal("bad_link", 400, str(error))
-            return self._greet(arrival) if arrival else self._preview_page()
+            return self._greet(arrival) if arrival else self._preview_page(query.get("posting", ""))
 
         worker = signing.verify(self._secret, "person", query.get("me", cookie))
         if "me" in query and not worker:
@@ -176,7 +166,7 @@ class Reception:
         # The pages that are out will bring follow-ups, or come back.
         if (
             served.page is sdk.NoPage.NOTHING_LEFT
-            and _may_get_work(served)
+            and _may_get_work(served, saved=saved)
             and now < since + WAIT_SECONDS
         ):
             return screens.wait(Ticket(wish.arrival, "wait", str(since)), saved=saved)
@@ -189,15 +179,16 @@ class Reception:
             screens = self._screens(view)
         if ticket.step == "welcome" and "quiz" in screens.runtime.attachments:
             return screens.quiz(Ticket(None, "quiz"))
-        return screens.finish(None, None) if ticket.step == "page" else self._preview_page()
+        return self._preview_page(turn=int(ticket.turn or 0) + 1 if ticket.step == "page" else 0)
 
-    def _preview_page(self) -> Screen:
+    def _preview_page(self, posting: str = "", turn: int = 0) -> Screen:
         with self._engine.view(self.campaign_id) as view:
             screens = self._screens(view)
-            most = screens.runtime.lineup.offer.page_size
-            keys = list(view.execute(_FIRST_QUESTIONS, most=most).scalars())
-            built = asks.build_questions(view, screens.runtime, keys)
-        return screens.page(Ticket(None, "page"), [built[key] for key in keys])
+            turn = previews.turn_of(view, screens.runtime, posting) if posting else turn
+            page = previews.page(view, screens.runtime, turn)
+        if page is None:
+            return screens.finish(None, None)
+        return screens.page(Ticket(None, "page", str(turn)), page)
 
     def _screens(self, view: View, member: crowd.Member | None = None) -> Screens:
         return Screens(view.campaign, self._engine.runtime(view), member, self._read_progress)
@@ -218,5 +209,8 @@ def _objection(view: View, member: crowd.Member) -> sdk.NoPage | None:
     return sdk.NoPage.LIMIT_REACHED if cap and member.seen >= cap else None
 
 
-def _may_get_work(served: Serving) -> bool:
+def _may_get_work(served: Serving, *, saved: bool) -> bool:
+    if served.runtime.lineup.workflow:
+        # The next tick makes questions from the page that has just come in.
+        return saved or served.campaign.pending > 0
     return served.campaign.pending > 0 and served.member.seen < served.questions

@@ -126,7 +126,10 @@ class Screens:
         )
 
     def wait(self, ticket: Ticket, *, saved: bool) -> Screen:
-        return self._render("wait", ticket, saved=saved)
+        if self.runtime.lineup.workflow:
+            seconds = 2 if saved else 5
+            return self._render("wait", ticket, saved=saved, phrase="next_step", seconds=seconds)
+        return self._render("wait", ticket, saved=saved, phrase="wait", seconds=8)
 
     def refusal(self, phrase: str, status: int, detail: str = "") -> Screen:
         screen = self._render("refusal", None, phrase=phrase, detail=detail)

@@ -23,7 +23,7 @@ export function answerButtons(api, asked, send, { style = "", start = null, isSe
   }
   // In a dialog, no refresh can redraw what is half typed.
   const open = () => {
-    const body = h(".fields", fields(form, start));
+    const body = h(".fields", fields(form, start ?? (form.start || null)));
     ask({ title: form.prompt, body: [subject(api, asked), body], confirm: "Save", action: () => send(valueIn(body)) });
     body.querySelector("input, textarea").focus();
   };

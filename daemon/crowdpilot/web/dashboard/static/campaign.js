@@ -2,6 +2,7 @@ import { campaignApi } from "./api.js";
 import { doubtfulTab, flaggedTab, reviewedTab } from "./cases.js";
 import { accuracyChart } from "./chart.js";
 import { editLimits, endCampaign, invite } from "./dialogs.js";
+import { reportCards } from "./report.js";
 import { spotCheckCard } from "./spot-check.js";
 import { button, count, draw, h, meter, money, percent, plural, save } from "./ui.js";
 import { workersTab } from "./workers.js";
@@ -11,9 +12,9 @@ export const statePill = (state) => h(`span.pill.${state}`, state);
 export function campaignPage(name) {
   const api = campaignApi(name);
   const [heading, notices, figures, chart, panel] = ["heading", "notices", "figures", "plot", "panel"].map((it) => h(`.${it}`));
-  const spotCheck = spotCheckCard(api);
+  const spotCheck = spotCheckCard(api), made = reportCards(api);
   const tabs = { Workers: workersTab(api), Doubtful: doubtfulTab(api), Flagged: flaggedTab(api), "Set by you": reviewedTab(api) };
-  let overview, open, readAt;
+  let overview, open, readAt, reportedAt;
 
   const select = (label) => {
     open = tabs[label];
@@ -27,8 +28,9 @@ export function campaignPage(name) {
     () => accuracyChart(overview, chart.clientWidth));
   new ResizeObserver(drawChart).observe(chart);
 
-  const node = h("", { hidden: true }, heading, notices, figures,
-    h(".columns", h("section.card", h("h2", "Expected accuracy against spend"), chart), spotCheck.node),
+  const chartCard = h("section.card", h("h2", "Expected accuracy against spend"), chart);
+  const checks = h(".columns", chartCard, spotCheck.node);
+  const node = h("", { hidden: true }, heading, notices, figures, made.node, checks,
     h("section.card", h("nav.tabs", { "aria-label": "Details" }, switches), panel));
 
   return {
@@ -36,16 +38,21 @@ export function campaignPage(name) {
     async refresh(isAsked) {
       overview = await api.get("");
       const { status } = overview;
+      const hasAccuracy = !overview.is_workflow || status.expected_accuracy != null;
       node.hidden = false;
+      checks.hidden = switches.find((it) => it.textContent === "Doubtful").hidden = !hasAccuracy;
       draw(heading, [status.state, overview.link], () => title(api, () => overview));
       draw(notices, warnings(overview), (all) => all.map(([tone, text]) => h(`p.banner.${tone}`, text)));
-      draw(figures, [status, overview.share_complete], () => [progress(overview), accuracy(overview), spending(status), crowd(status)]);
+      draw(figures, [status, overview.share_complete], () => [progress(overview), hasAccuracy && accuracy(overview), spending(status), crowd(status)]);
       drawChart();
+      const version = JSON.stringify([overview.version, status.state, status.spent_cents, status.workers]);
+      if (overview.is_workflow && (isAsked || reportedAt !== version)) await made.refresh();
+      reportedAt = version;
+      spotCheck.node.hidden = Object.values(made.reports).some((it) => it.compares_items);
       await spotCheck.refresh();
-      const version = JSON.stringify([overview.version, status.spent_cents, status.workers]);
       if (readAt === version && !open.isStale && !isAsked) return;
       const tab = open;
-      await tab.refresh(status, isAsked);
+      await tab.refresh({ status, hasAccuracy, reports: made.reports }, isAsked);
       if (tab === open) readAt = version;
     },
   };

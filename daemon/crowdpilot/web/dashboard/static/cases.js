@@ -1,4 +1,5 @@
 import { answerButtons, readable } from "./answers.js";
+import { narration } from "./report.js";
 import { subject } from "./subject.js";
 import { button, draw, h, percent, plural } from "./ui.js";
 
@@ -14,14 +15,14 @@ function casesTab(api, part, whenEmpty) {
   const more = () => (most = Math.min(most * 3, 1000));
   const tab = {
     node: h("", list, footer),
-    async refresh(_, isAsked) {
+    async refresh({ reports }, isAsked) {
       const cases = await api.get(part, { most });
       // Rows must not move under a pointer that is about to set an answer.
       const isInUse = list.matches(":hover") && matchMedia("(hover: hover)").matches;
       const keys = cases.map((it) => it.asked.key);
       tab.isStale = isInUse && !isAsked && rows.size > 0 && String(keys) !== String([...rows.keys()]);
       if (tab.isStale) return;
-      rows = new Map(cases.map((it) => [it.asked.key, rows.get(it.asked.key) ?? caseRow(api, it)]));
+      rows = new Map(cases.map((it) => [it.asked.key, rows.get(it.asked.key) ?? caseRow(api, it, reports, part)]));
       cases.forEach((it) => rows.get(it.asked.key).show(it));
       draw(list, keys, () => (keys.length ? keys.map((key) => rows.get(key).node) : h("p.empty", whenEmpty)));
       draw(footer, keys.length === most && most < 1000, (hasMore) => hasMore && button(".more", "Show more", more));
@@ -30,23 +31,27 @@ function casesTab(api, part, whenEmpty) {
   return tab;
 }
 
-function caseRow(api, { asked, answer: { item, question } }) {
+function caseRow(api, { asked, answer: { item, question } }, reports, part) {
+  // A workflow vouches only for its doubtful answers, and takes gold only on a plain question of the file's.
+  const isWorkflow = Object.keys(reports).length > 0, isTally = isWorkflow && part !== "doubtful";
+  const canSet = !isWorkflow || reports[question]?.compares_items === false;
   const verdict = h(""), story = h("ol.story");
   const why = h("details", { ontoggle: () => tell() }, h("summary", "Why?"), story);
   const send = (method, part, more) => () => api.send(method, part, { item, question, ...more });
   async function tell() {
     if (!why.open) return;
-    const told = (await api.get("explain", { item })).find((it) => it.question === question);
-    draw(story, told, () => [told.steps.map(step), told.outcome && h("li.quiet", told.outcome)]);
+    const stories = await api.get("explain", { item });
+    const told = stories.find((it) => it.question === question) ?? stories[0];
+    draw(story, told, () => [told.steps.map(step), narration(told)]);
   }
   const row = {
     node: h("article.case", subject(api, asked), h("", h("p.quiet", item), h("h3", { dir: "auto" }, asked.form.prompt), verdict, why)),
     show(found) {
       draw(verdict, found, ({ answer, comments, stopped }) => (tell(), [
-        h("p", conclusion(answer), " ", stopped && h("span.pill.paused", "no longer asked")),
+        h("p", isTally && !answer.gold ? `${plural(answer.responses, "response")}.` : conclusion(answer), " ", stopped && h("span.pill.paused", "no longer asked")),
         comments.map((it) => h("blockquote", h("span.quiet.block", `${it.worker} ${it.flagged ? "flagged it" : "commented"}`), h("span", { dir: "auto" }, it.comment))),
-        h(".actions", { role: "group", "aria-label": "Set the answer" }, h("span.quiet", "Set the answer"),
-          answerButtons(api, asked, (given) => send("PUT", "gold", { answer: given })(), { style: ".small", start: answer.answer, isSet: Boolean(answer.gold) }),
+        h(".actions", canSet && [{ role: "group", "aria-label": "Set the answer" }, h("span.quiet", "Set the answer")],
+          canSet && answerButtons(api, asked, (given) => send("PUT", "gold", { answer: given })(), { style: ".small", start: answer.answer, isSet: Boolean(answer.gold) }),
           stopped && !answer.gold && button(".plain", "Ask again", send("POST", "reopen"))),
       ]));
     },

@@ -9,7 +9,7 @@ function ticks(most, wanted) {
   return Array.from({ length: Math.max(Math.ceil(most / step), 1) + 1 }, (_, at) => at * step);
 }
 
-export function accuracyChart({ history, status, target_accuracy: target }, width) {
+export function accuracyChart({ history, status, target_accuracy: target, is_workflow }, width) {
   if (history.length < 2 || !width) return h("p.empty", "The chart starts with the first responses.");
   const isPaid = status.budget_cents != null, label = isPaid ? money : count;
   const cost = (point) => (isPaid ? point.cost_cents : point.responses);
@@ -20,10 +20,11 @@ export function accuracyChart({ history, status, target_accuracy: target }, widt
   const y = (share) => TOP + ((HEIGHT - TOP - BOTTOM) * (1 - share)) / (1 - up.at(-1));
   const line = history.map((it) => `${x(cost(it))},${y(it.expected_accuracy)}`).join(" ");
   const [first, last] = [history[0], history.at(-1)], floor = HEIGHT - BOTTOM;
-  const covered = history.find((it) => it.answered_share >= 1);
+  // A workflow's questions are its own steps, so the share that is answered says nothing of the items.
+  const covered = !is_workflow && history.find((it) => it.answered_share >= 1);
 
   const describe = (it) =>
-    `${percent(it.expected_accuracy)} after ${label(cost(it))}${isPaid ? "" : " responses"}, with ${percent(it.answered_share, 0)} of questions answered.`;
+    `${percent(it.expected_accuracy)} after ${label(cost(it))}${isPaid ? "" : " responses"}${is_workflow ? "" : `, with ${percent(it.answered_share, 0)} of questions answered`}.`;
   const caption = h("p.quiet"), dot = svg("circle.dot", { r: 4.5 });
   const point = (it) => {
     caption.textContent = describe(it);

@@ -5,12 +5,12 @@ const AT_FIRST = 10;
 
 export function workersTab(api) {
   const node = h(".scrolls");
-  let workers = [], isPaid = false, order = ["responses", -1], shown = AT_FIRST;
+  let workers = [], isPaid = false, hasAccuracy = true, order = ["responses", -1], shown = AT_FIRST;
 
   const columns = () => [
     ["worker", "Worker", (it) => [it.worker, it.excluded && h("span.quiet.block", it.excluded)]],
     ["responses", "Responses", (it) => count(it.responses)],
-    ["skill", "Skill", (it) => h(".skill", it.skill != null && meter(it.skill), percent(it.skill, 0))],
+    ...(hasAccuracy ? [["skill", "Skill", (it) => h(".skill", it.skill != null && meter(it.skill), percent(it.skill, 0))]] : []),
     ["seconds_per_question", "Seconds a question", (it) => it.seconds_per_question?.toFixed(1) ?? "–"],
     ...(workers.some((it) => it.trust) ? [["trusted", "Trust", (it) => trust(it.trust)]] : []),
     ...(isPaid ? [["paid_cents", "Paid", (it) => money(it.paid_cents)], ["hourly_cents", "Hourly pay", (it) => money(it.hourly_cents)]] : []),
@@ -32,7 +32,7 @@ export function workersTab(api) {
       : button(".plain", "Exclude", () => exclude(api, it.worker), about(it, "Exclude"))));
 
   function show() {
-    draw(node, [workers.toSorted(compare).slice(0, shown), workers.length, order], ([rows]) => rows.length
+    draw(node, [workers.toSorted(compare).slice(0, shown), workers.length, order, hasAccuracy], ([rows]) => rows.length
       ? [h("table", h("thead", h("tr", columns().map(header), h("td"))), h("tbody", rows.map(row))),
         workers.length > shown && h("button.more", `Show more of ${count(workers.length)}`, { onclick: () => ((shown *= 5), show()) })]
       : h("p.empty", "Nobody has come yet."));
@@ -40,9 +40,10 @@ export function workersTab(api) {
 
   return {
     node,
-    async refresh(status) {
+    async refresh(campaign) {
       workers = (await api.get("workers")).map((it) => ({ ...it, trusted: it.trust?.mean }));
-      isPaid = status.budget_cents != null;
+      isPaid = campaign.status.budget_cents != null;
+      hasAccuracy = campaign.hasAccuracy;
       show();
     },
   };
