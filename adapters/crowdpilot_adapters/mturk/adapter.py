@@ -65,7 +65,7 @@ class MTurk(sdk.Adapter):
     #: HITs show the work site, which builds each page on arrival.
     external: bool = False
 
-    #: By default the first question's prompt.
+    #: By default the prompt of a HIT's questions.
     title: Annotated[Text, Field(min_length=1, max_length=128)] | None = None
     description: Annotated[Text, Field(min_length=1, max_length=2000)] | None = None
     keywords: Annotated[Text, Field(max_length=1000)] = ""
@@ -166,6 +166,9 @@ class MTurk(sdk.Adapter):
                 "limit of "
                 f"{pages.MOST_BYTES:,} bytes. Shorten them, or lower page_size."
             )
+
+    def fits(self, page: sdk.Page) -> bool:
+        return len(pages.html_question(page)) <= pages.MOST_BYTES
 
     def quote_place(self, offer: sdk.Offer, places: int) -> int:
         return fees.assignment_cost(offer.reward_cents, places, self.requirement_requests())

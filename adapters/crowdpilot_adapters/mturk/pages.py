@@ -33,6 +33,11 @@ input, textarea {{ font: inherit; box-sizing: border-box }}
 .pair p {{ flex: 1 1 16em; min-width: 0 }}
 .pair p:first-child:nth-last-child(odd) {{ flex-basis: 100% }}
 .pair b {{ display: block }}
+.sides {{ display: grid; grid-template-columns: repeat(auto-fit, minmax(min(15em, 100%), 1fr)) }}
+.sides:has(img) {{ grid-template-columns: repeat(auto-fit, minmax(min(12em, 45%), 1fr)) }}
+.sides label {{ margin: .25em; padding: .5em .8em; border: 1px solid #bbb; border-radius: 6px }}
+.sides label:has(:checked) {{ border-color: #3454d1; background: #ecf0fd }}
+.sides p {{ margin: .3em 0 }}
 fieldset > label:last-child {{ color: #595959 }}
 button {{ font: inherit; padding: .5em 2em }}
 </style></head>
@@ -56,7 +61,8 @@ _CHECKS = """form.noValidate = true;
 const all = (within, selector) => [...within.querySelectorAll(selector)];
 function objectTo(question) {
   if (question.querySelector("[value='']:checked")) return false;
-  const boxes = all(question, "[value]:not([value=''])"), typed = all(question, "[name$=-typed]");
+  const boxes = all(question, "[value]:not([value=''], [type=text])");
+  const typed = all(question, "[name$=-typed]"), same = question.querySelector("[data-same]");
   const say = (control, text) => control?.setCustomValidity(text);
   for (const control of question.elements) say(control, "");
   const total = typed.reduce((sum, it) => sum + Number(it.value), 0);
@@ -64,6 +70,10 @@ function objectTo(question) {
   const blank = typed.find((it) => !it.value.trim() && !it.validity.badInput);
   const unticked = boxes.some((it) => it.checked) ? null : boxes[0];
   say(unticked ?? blank, "Please answer this question, or skip it.");
+  say(boxes.find((it) => it.matches("[data-ranked]:not(:checked)")), "Please give each a place.");
+  if (same && !same.disabled && !same.checked) {
+    say(typed[0], "Please edit the text, or say that it needs no change.");
+  }
   return [...question.elements].some((it) => !it.reportValidity());
 }
 form.addEventListener("submit", (event) => {
@@ -77,12 +87,18 @@ form.addEventListener("input", ({ target }) => {
       control.checked = false;
     }
   }
+  for (const same of all(question, "[data-same]")) {
+    const field = question.querySelector("[name$=-typed]");
+    const tidy = (it) => it.match(/\\S+/g)?.join(" ");
+    same.disabled = tidy(field.value) !== tidy(field.defaultValue);
+    same.checked &&= !same.disabled;
+  }
 });
 form.addEventListener("keydown", (event) => {
   const { target, key, isComposing } = event;
   if (key !== "Enter" || isComposing || !target.matches("input[name$=-typed]")) return;
   event.preventDefault();
-  const stops = all(form, "fieldset :is(input:not([value='']), textarea), button");
+  const stops = all(form, "fieldset :is(input:enabled:not([value='']), textarea), button");
   stops[stops.indexOf(target) + 1].focus();
 });
 form.addEventListener("formdata", ({ formData }) => {
@@ -91,16 +107,37 @@ form.addEventListener("formdata", ({ formData }) => {
   }
 });
 """
+#: All of a HIT's workers get the one page, so each browser shuffles its sides afresh.
+#: Sides to order take their places as they are ticked.
+_SIDES = """for (const group of all(form, ".sides")) {
+  const left = [...group.children];
+  while (left.length) group.append(...left.splice(Math.random() * left.length, 1));
+  const boxes = all(group, "[data-ranked]");
+  let order = [];
+  form.addEventListener("input", () => {
+    order = [...new Set([...order, ...boxes])].filter((it) => it.checked);
+    for (const box of boxes) {
+      const text = box.checked ? `Place ${order.indexOf(box) + 1}` : "";
+      const badge = box.nextElementSibling;
+      if (badge.textContent !== text) badge.textContent = text;
+    }
+  });
+  form.addEventListener("formdata", ({ formData }) => {
+    if (order.length) formData.set(order[0].name, order.map((it) => it.value).join("|"));
+  });
+}
+"""
 
 
 def html_question(page: sdk.Page) -> str:
-    only_choices = all(each.form.widget == "choice" for each in page.questions)
+    # An empty page is for measuring, so it is as large as any.
+    widgets = {each.form.widget for each in page.questions} or {"order"}
+    checks = "" if widgets == {"choice"} else _CHECKS
     # Escaping ">" also keeps "]]>" out of the CDATA.
     body = _PAGE.format(
         instructions=_text(page.instructions),
         questions="".join(map(question_html, page.questions)),
-        # An empty page is for measuring, so it is as large as any.
-        checks="" if page.questions and only_choices else _CHECKS,
+        checks=checks + (_SIDES if widgets & {"ballot", "order"} else ""),
     )
     return (
         f'<HTMLQuestion xmlns="{_SCHEMA}"><HTMLContent><![CDATA[{body}]]></HTMLContent>'
@@ -111,22 +148,27 @@ def html_question(page: sdk.Page) -> str:
 def question_html(question: sdk.PageQuestion) -> str:
     media = [question.media.get(column) for column in question.shown]
     is_pair = len(media) > 1 and media[-1] == media[-2]
-    shown = "".join(_exhibit(question, column, is_pair) for column in question.shown)
+    shown = "".join(
+        _exhibit(question, question.shown, column, is_pair) for column in question.shown
+    )
     if is_pair:
         shown = f'<div class="pair">{shown}</div>'
     return (
         f'<fieldset><legend dir="auto">{_text(question.form.prompt)}</legend>'
-        f"{shown}{_controls(question.key, question.form)}</fieldset>\n"
+        f"{shown}{_controls(question)}</fieldset>\n"
     )
 
 
-def _controls(name: str, form: sdk.Form) -> str:
-    has_radios = form.widget in ("choice", "forecast")
+def _controls(question: sdk.PageQuestion) -> str:
+    name, form = question.key, question.form
+    has_radios = form.widget in ("choice", "ballot", "forecast")
     box = f'type="radio" name="{name}" required' if has_radios else f'type="checkbox" name="{name}"'
-    boxes = "".join(_box(box, option, option) for option in form.options)
+    boxes = "" if form.sides else "".join(_box(box, option, option) for option in form.options)
     typed = f'name="{name}-typed" autocomplete="off"'
     field = f'{typed} aria-label="{_text(form.prompt)}"'
     text = f'{field} dir="auto"{_limits(maxlength=form.high)}'
+    start = form.start.strip()
+    same = '<label><input type="checkbox" data-same> It needs no change</label>' if start else ""
     match form.widget:
         case "choice":
             rest = ""
@@ -136,9 +178,15 @@ def _controls(name: str, form: sdk.Form) -> str:
             limits = _limits(min=form.low, max=form.high)
             rest = f'<input type="number" step="any" {field}{limits}> '
         case "line":
-            rest = f'<input type="text" {text}>'
+            value = f' value="{_text(" ".join(start.split()))}"' if start else ""
+            rest = f'<input type="text" {text}{value}>{same}'
         case "paragraph":
-            rest = f'<textarea rows="4" {text}></textarea>'
+            rest = f'<textarea rows="{8 if start else 4}" {text}>{_text(start)}</textarea>{same}'
+        case "ballot":
+            rest = _sides(question, box)
+        case "order":
+            hint = "<p>Tick them one by one, from first place to last. Untick one to undo it.</p>"
+            rest = hint + _sides(question, f"{box} data-ranked", '<b aria-live="polite"></b>')
         case "forecast":
             share = f'<input type="number" step="any" min="0" max="100" {typed}>'
             shares = "".join(f"<label>{_text(it)} {share}%</label>" for it in form.options)
@@ -151,6 +199,15 @@ def _controls(name: str, form: sdk.Form) -> str:
     return boxes + rest + _box(box, "", "Skip")
 
 
+def _sides(question: sdk.PageQuestion, attributes: str, badge: str = "") -> str:
+    labels = "".join(
+        f'<label><input {attributes} value="{quote(side.option, safe="")}"> {badge}'
+        f"{''.join(_exhibit(question, side.shown, column) for column in side.shown)}</label>"
+        for side in question.form.sides
+    )
+    return f'<div class="sides">{labels}</div>'
+
+
 def _box(attributes: str, value: str, label: str) -> str:
     return f'<label><input {attributes} value="{quote(value, safe="")}"> {_text(label)}</label>'
 
@@ -159,9 +216,11 @@ def _limits(**limits: float | None) -> str:
     return "".join(f' {name}="{it:.15g}"' for name, it in limits.items() if it is not None)
 
 
-def _exhibit(question: sdk.PageQuestion, column: str, is_pair: bool) -> str:
-    text, medium = question.shown[column], question.media.get(column)
-    is_labelled = is_pair or (len(question.shown) > 1 and not medium)
+def _exhibit(
+    question: sdk.PageQuestion, cells: sdk.Cells, column: str, is_pair: bool = False
+) -> str:
+    text, medium = cells[column], question.media.get(column)
+    is_labelled = is_pair or (len(cells) > 1 and not medium)
     label = f"<b>{_text(column)}: </b>" if is_labelled else ""
     if not (medium and text.strip()):
         return f'<p dir="auto">{label}{_text(text)}</p>'
@@ -171,15 +230,16 @@ def _exhibit(question: sdk.PageQuestion, column: str, is_pair: bool) -> str:
             "Use URLs, or add external = true under [market]."
         )
     source = f'src="{_text(text.strip())}"'
-    element = f"<img {source}>" if medium == "image" else f"<{medium} {source} controls></{medium}>"
-    return f"<p>{label}{element}</p>"
+    if medium == "image":
+        return f'<p>{label}<img {source} alt="The image in question"></p>'
+    return f"<p>{label}<{medium} {source} controls></{medium}></p>"
 
 
 def widest_question(
     item: str, template: str, kind: sdk.QuestionKind, cells: sdk.Cells
 ) -> sdk.PageQuestion:
     """An item's question under a key as long as any, for measuring."""
-    shown = {column: cells[column] for column in kind.show}
+    shown = {column: cells[column] for column in kind.show if column not in kind.form_columns}
     return sdk.PageQuestion("k" * 24, item, template, shown, kind.form(cells), kind.media)
 
 

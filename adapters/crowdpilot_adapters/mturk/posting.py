@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from crowdpilot import sdk
-from crowdpilot_adapters.mturk import fees, pages
+from crowdpilot_adapters.mturk import fees, listing, pages
 from crowdpilot_adapters.mturk.adapter import MTurk
 from crowdpilot_adapters.mturk.client import Client, RefusedError
 from crowdpilot_adapters.mturk.external import external_question
@@ -102,7 +102,7 @@ class Poster:
 
     def _plan(self, post: sdk.Post, question: str) -> Placement:
         self._check_balance(post.places * self._options.quote_place(post.offer, post.places))
-        page = hashlib.sha256(json.dumps([question, self._terms(post.offer)]).encode()).hexdigest()
+        page = hashlib.sha256(json.dumps([question, self._terms(post)]).encode()).hexdigest()
         placement = Placement(post.key, post.places, page, self._context.wall_clock())
         last = self._records.placement(f"page/{page}") if self._options.extend_hits else None
         is_recent = last and placement.planned_at - last.planned_at < post.offer.lifetime_seconds
@@ -151,7 +151,7 @@ class Poster:
             self._records.plan(placement)
             if len(placement.barred) < len(to_bar):
                 raise sdk.MarketUnavailableError("MTurk has not taken every qualification yet.")
-        terms = self._terms(post.offer)
+        terms = self._terms(post)
         terms["QualificationRequirements"] += [
             {
                 "QualificationTypeId": each,
@@ -162,13 +162,12 @@ class Poster:
         ]
         return self._hit_type(terms)
 
-    def _terms(self, offer: sdk.Offer) -> dict[str, Any]:
-        options, prompt = self._options, next(iter(self._context.templates.values())).prompt
-        prompt = pages.without_emoji(prompt).strip() or "Answer short questions"
+    def _terms(self, post: sdk.Post) -> dict[str, Any]:
+        options, offer = self._options, post.offer
+        title, description = listing.describe(post, options, self._context.templates)
         return {
-            "Title": options.title or prompt[:128],
-            "Description": options.description
-            or f"Up to {offer.page_size} short questions. {prompt}"[:2000],
+            "Title": title,
+            "Description": description,
             "Keywords": options.keywords,
             "Reward": sdk.format_money(offer.reward_cents),
             "AssignmentDurationInSeconds": round(offer.work_seconds),

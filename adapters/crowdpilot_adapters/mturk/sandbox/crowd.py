@@ -102,6 +102,12 @@ class Crowd:
                 if self._pick(worker, f"{control.name}={value}", ("on", "off")) == "on"
             ]
             return ticked if ticked or control.alone is None else [control.alone]
+        if control.kind == "ranked":
+            order = []
+            while options:
+                order.append(self._pick(worker, control.name, options))
+                options.remove(order[-1])
+            return order
         if control.kind == "percentages" and control.inputs > 1:
             cuts = sorted(self._random.choices(range(101), k=control.inputs - 1))
             return [str(end - start) for start, end in pairwise([0, *cuts, 100])]

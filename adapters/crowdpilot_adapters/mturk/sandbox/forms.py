@@ -26,7 +26,7 @@ class Control:
     """All the inputs that share a name and a kind."""
 
     name: str
-    kind: Literal["radio", "checkbox", "select", "text", "percentages", "fixed"]
+    kind: Literal["radio", "checkbox", "ranked", "select", "text", "percentages", "fixed"]
     #: The options. For free text they are invented, so that workers can agree.
     values: list[str] = field(default_factory=list)
     #: The value of a checkbox that stands for none of the others.
@@ -82,7 +82,8 @@ def _control(tag: Tag) -> Control | None:
     if kind == "checkbox" and tag.has_attr("data-alone"):
         return Control(name, "checkbox", alone=str(tag.get("value", "on")))
     if kind == "checkbox":
-        return Control(name, "checkbox", [str(tag.get("value", "on"))])
+        value = str(tag.get("value", "on"))
+        return Control(name, "ranked" if tag.has_attr("data-ranked") else "checkbox", [value])
     if kind == "select":
         options = [each for each in tag.find_all("option") if not each.has_attr("disabled")]
         return Control(name, "select", [str(it.get("value", it.text.strip())) for it in options])
@@ -91,7 +92,14 @@ def _control(tag: Tag) -> Control | None:
     if input_type in ("number", "range"):
         is_percentage = (tag.get("min"), tag.get("max")) == ("0", "100")
         return Control(name, "percentages" if is_percentage else "text", _numbers(tag))
-    return Control(name, "text", list(_TEXTS))
+    return Control(name, "text", _texts(tag))
+
+
+def _texts(tag: Tag) -> list[str]:
+    """A word, after as much of the text that is there from the start as leaves room for it."""
+    start, longest = str(tag.get("value", tag.text)), _bound(tag, "maxlength", float("inf"))
+    kept = (int(max(min(len(start), longest - len(word) - 1), 0)) for word in _TEXTS)
+    return [f"{start[:end]} {word}".strip() for end, word in zip(kept, _TEXTS, strict=True)]
 
 
 def _numbers(tag: Tag) -> list[str]:
