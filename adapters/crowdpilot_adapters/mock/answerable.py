@@ -26,3 +26,11 @@ def check_answerable(
                     kind.parse_answer(text, cells)
             except sdk.InvalidResponseError as error:
                 raise sdk.InputError(f"Item {key!r}, column {column!r}: {error}") from None
+    for key, cells in items.items() if (column := crowd.comparing.merit) else ():
+        try:
+            crowd.comparing.given_merit(cells)
+        except ValueError:
+            raise sdk.InputError(
+                f"Item {key!r}, column {column!r}: {cells[column]!r:.80} is not a merit. Give a "
+                "number from 0 to 1, or name another column under [market.comparing]."
+            ) from None

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Annotated
@@ -11,7 +11,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field, JsonValue
 
 from crowdpilot import sdk
-from crowdpilot_adapters.mock.comparing import Comparing
+from crowdpilot_adapters.mock.comparing import Comparing, point_on
 from crowdpilot_adapters.mock.widgets import WIDGETS, Attempt, as_submitted, is_short
 from crowdpilot_adapters.mock.writing import Writing
 from crowdpilot_adapters.simulation.desk import Asked, BriefForm, in_brief
@@ -64,6 +64,14 @@ class Crowd:
         self.options = options
         self.seed = context.seed if options.seed is None else options.seed
         self._context = context
+        #: The options of the file's ratings, by question name.
+        self._scales = {
+            name: kind.form({}).options
+            for name, kind in context.templates.items()
+            if kind.scale == "ordinal" and kind.classes and not kind.form_columns
+        }
+        #: Those that are answered by looking at merit. Other ratings are right or a near miss.
+        self._by_merit = self._scales if "comparing" in options.model_fields_set else {}
         rng = Random(f"crowd {self.seed}")
         self.workers = {
             name: self._invent(name, rng) for name in map("w{:03}".format, range(options.workers))
@@ -86,16 +94,19 @@ class Crowd:
         kinds = self._context.templates
         given = self.given_truth(each[1:3] for each in asked)
         truths = {key: given[item, name] for key, item, name, _ in asked if (item, name) in given}
-        sides = {key: it.sides for key, _, _, it in asked if isinstance(it, sdk.Form) and it.sides}
         truths |= self._derived_truths([each for each in asked if each[2] not in kinds])
-        return truths | self._merits({key: it for key, it in sides.items() if it[0].item})
+        return truths | self._merit_truths(asked)
 
     def given_truth(self, questions: Iterable[tuple[str, str]]) -> dict[tuple[str, str], str]:
         """By (item, template) of the file's questions, what the truth columns or gold say."""
         kinds, truths = self._context.templates, {}
         own = [each for each in questions if each[1] in kinds]
         gold = self._context.read_gold(own)
-        wanted = [each for each in own if self.options.truth_column(each[1]) or each in gold]
+        wanted = [
+            each
+            for each in own
+            if self.options.truth_column(each[1]) or each in gold or each[1] in self._by_merit
+        ]
         items = self._context.read_items({item for item, _ in wanted}) if wanted else {}
         for item, name in wanted:
             kind, cells = kinds[name], items[item]
@@ -103,6 +114,10 @@ class Crowd:
                 truths[item, name] = _as_shown(kind, kind.parse_answer(text, cells), cells)
             elif (item, name) in gold:
                 truths[item, name] = _as_shown(kind, gold[item, name], cells)
+            elif name in self._by_merit and (
+                (merit := self.options.comparing.given_merit(cells)) is not None
+            ):
+                truths[item, name] = point_on(self._by_merit[name], merit)
         return truths
 
     def _derived_truths(self, asked: Sequence[Asked]) -> dict[str, str]:
@@ -121,18 +136,34 @@ class Crowd:
                 truths[key] = truth
         return truths
 
-    def _merits(self, sides: Mapping[str, Sequence[sdk.Side]]) -> dict[str, str]:
-        if not sides:
-            return {}
-        items = self._context.read_items({it.item for each in sides.values() for it in each})
-        merits = {
-            item: self.options.comparing.merit_of(cells, Random(f"{self.seed} {item}").random())
-            for item, cells in items.items()
+    def _merit_truths(self, asked: Sequence[Asked]) -> dict[str, str]:
+        """In the forms that `Comparing` takes."""
+        rated = {key: item for key, item, name, _ in asked if name in self._by_merit}
+        compared = {
+            key: form.sides
+            for key, _, _, form in asked
+            if isinstance(form, sdk.Form) and form.sides and form.sides[0].item
         }
-        return {
+        items = {*rated.values(), *(it.item for each in compared.values() for it in each)}
+        merits = self.merits(items) if items else {}
+        return {key: str(merits[item]) for key, item in rated.items()} | {
             key: json.dumps({it.option: merits[it.item] for it in each})
-            for key, each in sides.items()
+            for key, each in compared.items()
         }
+
+    def merits(self, items: Collection[str]) -> dict[str, float]:
+        """An invented merit lies within the item's true rating, if the file asks for one."""
+        merits = {item: Random(f"{self.seed} merit {item}").random() for item in items}
+        if self._scales:
+            name, scale = next(iter(self._scales.items()))
+            rated = [(item, name) for item in items]
+            for (item, _), truth in (self.invented_truth(rated) | self.given_truth(rated)).items():
+                merits[item] = (scale.index(truth) + merits[item]) / len(scale)
+        comparing = self.options.comparing
+        for item, cells in self._context.read_items(items).items() if comparing.merit else ():
+            if (given := comparing.given_merit(cells)) is not None:
+                merits[item] = given
+        return merits
 
     def invented_truth(self, questions: Sequence[tuple[str, str]]) -> dict[tuple[str, str], str]:
         kinds = self._context.templates
@@ -179,6 +210,9 @@ class Crowd:
                 answers[key] = self._fill_in(worker, key, form, truth, difficulty, rng)
             elif worker.habit == "repeats":
                 answers[key] = form[0]
+            elif template in self._by_merit and not worker.habit:
+                attempt = self._attempt(worker, key, truth, difficulty, rng)
+                answers[key] = self.options.comparing.rate(form, attempt)
             elif worker.habit or rng.random() < difficulty:
                 answers[key] = rng.choice(form)
             elif rng.random() < worker.skill:
@@ -198,11 +232,11 @@ class Crowd:
     def _fill_in(
         self, worker: Worker, key: str, form: sdk.Form, truth: str, difficulty: float, rng: Random
     ) -> str:
-        widget, own = WIDGETS[form.widget](form), Random(f"{self.seed} {worker.name}")
+        widget = WIDGETS[form.widget](form)
         if worker.habit:
-            return widget.guess(own if worker.habit == "repeats" else rng)
-        is_stumped, shared = rng.random() < difficulty, Random(f"{self.seed} {key}")
-        attempt = Attempt(truth, worker.skill, difficulty, own.gauss(0, 1), rng, shared)
+            return widget.guess(self._own_draws(worker) if worker.habit == "repeats" else rng)
+        is_stumped = rng.random() < difficulty
+        attempt = self._attempt(worker, key, truth, difficulty, rng)
         comparing, writing = self.options.comparing, self.options.writing
         if form.sides and form.sides[0].item:
             return comparing.rank(form, attempt)
@@ -214,6 +248,15 @@ class Crowd:
             if form.widget == "paragraph" or form.start
             else widget.attempt(attempt)
         )
+
+    def _attempt(
+        self, worker: Worker, key: str, truth: str, difficulty: float, rng: Random
+    ) -> Attempt:
+        lean = self._own_draws(worker).gauss(0, 1)
+        return Attempt(truth, worker.skill, difficulty, lean, rng, Random(f"{self.seed} {key}"))
+
+    def _own_draws(self, worker: Worker) -> Random:
+        return Random(f"{self.seed} {worker.name}")
 
     def _invent(self, name: str, rng: Random) -> Worker:
         mean, weight = self.options.skill, SKILL_CONCENTRATION
