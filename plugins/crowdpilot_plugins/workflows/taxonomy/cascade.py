@@ -17,7 +17,7 @@ from crowdpilot_plugins.workflows.taxonomy import tree
 from crowdpilot_plugins.workflows.taxonomy.labeller import FIT, NO, YES, Labeller, affordable
 from crowdpilot_plugins.workflows.taxonomy.learning import Fit
 from crowdpilot_plugins.workflows.taxonomy.names import fold
-from crowdpilot_plugins.workflows.taxonomy.pairs import Pairs
+from crowdpilot_plugins.workflows.taxonomy.pairs import EAGER, Pairs, least_value
 from crowdpilot_plugins.workflows.taxonomy.rounds import (
     BALLOT,
     SIDE,
@@ -32,13 +32,17 @@ from crowdpilot_plugins.workflows.wording import Wording, subject_of
 _CHECKS = 3
 #: A round's suggestions, ballots and checks may have this share of what the limits leave.
 _MOST_FOR_A_SAMPLE = 1 / 3
-_REFIT_GROWTH = 1.1
+_REFIT_GROWTH = 1.2
+#: In bits. Each round waits for its hardest item, so hopeless ones are given up early.
+_LEAST_GAIN = 0.02
 _WAITING = "Nobody is left to answer."
 
 
 class State(BaseModel):
     rounds: list[Round] = []
     fit: Fit = Fit()
+    #: For this tick alone.
+    least_value: float = Field(default=0.0, exclude=True)
 
 
 class Cascade(Labeller):
@@ -93,7 +97,12 @@ class Cascade(Labeller):
             if (task := bench.task(item, FIT, name)).number is not None and not task.is_closed
             if any(item in it.sample for it in state.rounds[-1:])
         }
-        return sdk.Ruling(state=state.model_dump(mode="json"), closing_note=note, barred=barred)
+        return sdk.Ruling(
+            state=state.model_dump(mode="json"),
+            closing_note=note,
+            barred=barred,
+            least_ask_value=state.least_value,
+        )
 
     def _step(self, bench: sdk.Workbench, state: State) -> str | None:
         """Begin a round and return None, or else say why the campaign would end here."""
@@ -119,7 +128,9 @@ class Cascade(Labeller):
         is_due = last.until is not None and review.progress.responses >= last.until
         if is_due and self._begin_round(bench, state, pairs) is None:
             return None
-        return _WAITING if self._categorise(pairs) else self._begin_round(bench, state, pairs)
+        return (
+            _WAITING if self._categorise(pairs, state) else self._begin_round(bench, state, pairs)
+        )
 
     @property
     def _check_votes(self) -> int:
@@ -133,15 +144,16 @@ class Cascade(Labeller):
         pairs = Pairs(self, bench, bench.items, names, Fit(), proposers(bench, names))
         return pairs, [pairs.task(item, name) for item, name in chosen.items() if item in items]
 
-    def _categorise(self, pairs: Pairs) -> bool:
+    def _categorise(self, pairs: Pairs, state: State) -> bool:
         """Return whether any votes are still to come."""
         if not pairs.labels:
             return False
         if self.votes:
             return pairs.ask_all(self.votes)
         is_wanted = (pairs.beliefs.confidence < self.confidence) | ~pairs.is_heard
-        values = pairs.values(pairs.pioneer_share()) * is_wanted[:, None]
+        values = pairs.values(pairs.pioneer_share(), _LEAST_GAIN) * is_wanted[:, None]
         pairs.ask_best(values, int(values.any(1).sum()))
+        state.least_value = least_value(pairs.bench.review, (values > EAGER).any(1).sum())
         return bool(values.any())
 
     def _begin_round(

@@ -6,7 +6,7 @@ the label is the one whose vote would tell most, by what other items have taught
 
 from collections.abc import Mapping, Sequence
 from itertools import compress
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from pydantic import BaseModel
@@ -16,19 +16,27 @@ from crowdpilot_plugins.controllers import goals
 from crowdpilot_plugins.questions.multi_label import MultiLabel
 from crowdpilot_plugins.workflows.taxonomy.labeller import FIT, MOST_LEADS, NO, YES, Labeller
 from crowdpilot_plugins.workflows.taxonomy.learning import Fit
-from crowdpilot_plugins.workflows.taxonomy.pairs import Pairs
+from crowdpilot_plugins.workflows.taxonomy.pairs import EAGER, Pairs, least_value
 
 _TERMS = ("reward", "page_size", "time_allowed")
 #: An item rests at this confidence, unless the goal is higher.
 _SURE_ENOUGH = 0.99
 
 
+class Tally(NamedTuple):
+    """Each item stores its part of these sums, so that a tick reads only the items with news."""
+
+    items: Any = 0
+    unheard: Any = 0
+    wanting: Any = 0
+    eager: Any = 0
+    right: Any = 0
+
+
 class State(BaseModel):
     fit: Fit = Fit()
     pioneer_share: float = 0.0
-    #: Sums of the items' own states, so that a tick reads only the items with news: how many
-    #: there are, how many have no vote, how many want one, and their confidence.
-    totals: Sequence[float] = (0, 0, 0, 0)
+    tally: Tally = Tally()
 
 
 class Deluge(Labeller):
@@ -63,30 +71,40 @@ class Deluge(Labeller):
         if review.is_whole:
             state = State(fit=pairs.refit(), pioneer_share=pairs.pioneer_share())
         values = self._worth_buying(pairs, pairs.values(state.pioneer_share))
-        is_open, confidence = values.any(1), pairs.beliefs.confidence * pairs.is_heard
+        best, is_heard = values.max(1), pairs.is_heard
         own = np.column_stack(
-            [np.ones(len(values)), is_open & ~pairs.is_heard, is_open, confidence]
+            Tally(
+                items=np.ones(len(best)),
+                unheard=(best > 0) & ~is_heard,
+                wanting=best > 0,
+                eager=best > EAGER,
+                right=pairs.beliefs.confidence * is_heard,
+            )
         )
         before: list[Any] = []
         if not review.is_whole:
             before = [it.state for it in review.read_items(pairs.items) if it.state]
-        state.totals = (state.totals + own.sum(0) - np.reshape(before, (-1, 4)).sum(0)).tolist()
+        sums = np.add(state.tally, own.sum(0)) - np.reshape(before, (-1, own.shape[1])).sum(0)
+        tally = state.tally = Tally(*sums.tolist())
 
-        items, unheard, open_items, right = state.totals
-        accuracy, target = float(np.clip(right / max(items, 1), 0, 1)), review.goal.accuracy
+        accuracy, target = (
+            float(np.clip(tally.right / max(tally.items, 1), 0, 1)),
+            review.goal.accuracy,
+        )
         note = "More responses would change almost nothing."
         if review.goal.error_cost_cents:
             note = "More responses would not be worth their price."
         elif target:
             note += f" The target of {target:.1%} is out of reach."
-        is_met = target and accuracy >= target and not unheard
+        is_met = target and accuracy >= target and not tally.unheard
         hold = f"The expected accuracy has reached the target of {target:.1%}." if is_met else None
-        pairs.ask_best(values, round(open_items))
+        pairs.ask_best(values, round(tally.wanting))
         return sdk.Ruling(
             state=state.model_dump(mode="json"),
             item_states=dict(zip(pairs.items, own.tolist(), strict=True)),
             hold=hold,
             closing_note=hold or note,
+            least_ask_value=least_value(review, tally.eager),
             expected_accuracy=accuracy,
         )
 
@@ -96,7 +114,8 @@ class Deluge(Labeller):
         is_wanted = confidence < max(_SURE_ENOUGH, goal.accuracy or 0)
         if goal.error_cost_cents:
             # A vote earns its share of the bits to go, of which about half fall on the answer.
-            errors_avoided = values * (1 - confidence) / (-2 * np.log2(confidence))
+            bits = values - EAGER * (values > EAGER)
+            errors_avoided = bits * (1 - confidence) / (-2 * np.log2(confidence))
             price = review.prices[FIT] or goals.response_cents(review)
             is_wanted = is_wanted & (errors_avoided * goal.error_cost_cents > price)
         return values * (is_wanted | ~pairs.is_heard[:, None])

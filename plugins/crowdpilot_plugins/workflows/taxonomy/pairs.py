@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import JsonValue
 
-from crowdpilot.sdk import BoolArray, FloatArray, IntArray, Task, Workbench
+from crowdpilot.sdk import BoolArray, FloatArray, IntArray, Review, Task, Workbench
 from crowdpilot_plugins.workflows.taxonomy.labeller import (
     FIT,
     MOST_LEADS,
@@ -21,16 +21,28 @@ from crowdpilot_plugins.workflows.taxonomy.model import Beliefs, Votes, believe
 
 #: A vote that would tell less than this many bits is not worth having.
 _LEAST_GAIN = 0.002
-_PAGES_AT_ONCE = 2
+_PAGES_AT_ONCE = 4
 #: A volunteer who has answered an item's only open question could do no more for that item.
 _UNPAID_BATCH = 3
 #: Co-occurrence shows only in items that are well known, so some pioneers are labelled first.
-#: They are a tenth of the items, from one to four for each label, and their gains count eightfold.
+#: They are a tenth of the items, from one to four a label, and their gains count up to 8 times.
 _PIONEER_SHARE, _PIONEERS_PER_LABEL, _PIONEER_WORTH = 0.1, (1, 4), 8.0
+#: A pioneer is eager while a vote would gain this many bits. Its value is then over `EAGER`,
+#: which no other's can be.
+_EAGER_GAIN, EAGER = 0.04, 1.0
 #: A pioneer takes about two votes a label, and they may have two fifths of all votes.
 _PIONEER_VOTES, _MOST_FOR_PIONEERS = 2, 0.4
 #: The fractions of its multiples mix the items, as files are often sorted by class.
 _SHUFFLE = 2**0.5
+
+
+def least_value(review: Review, eager_items: float) -> float:
+    """Others wait while pioneers can fill pages. A volunteer is never kept waiting."""
+    return (
+        EAGER
+        if review.price_cents and eager_items >= _PAGES_AT_ONCE * review.page_size / 2
+        else 0.0
+    )
 
 
 @dataclass
@@ -141,11 +153,14 @@ class Pairs:
         wanted = min(max(_PIONEER_SHARE * items, least), most)
         return min(wanted, _MOST_FOR_PIONEERS * votes / (_PIONEER_VOTES * labels)) / items
 
-    def values(self, pioneer_share: float) -> FloatArray:
+    def values(self, pioneer_share: float, least_gain: float = _LEAST_GAIN) -> FloatArray:
         """Of one more vote on each pair. Zero if it can have none, or one would tell nothing."""
         gains = self.beliefs.gains
         is_pioneer = np.array(self.items) * _SHUFFLE % 1 < pioneer_share
-        values = gains * (gains > _LEAST_GAIN) * np.where(is_pioneer, _PIONEER_WORTH, 1)[:, None]
+        # What it teaches serves the others, if there are any.
+        worth = np.clip(1 / max(pioneer_share, 1e-9), 1, _PIONEER_WORTH)
+        values = gains * (gains > least_gain) * np.where(is_pioneer, worth, 1)[:, None]
+        values += EAGER * (is_pioneer[:, None] & (gains > _EAGER_GAIN))
         for row, column, task in self.tasks:
             if task.has(self.options.max_votes):
                 values[row, column] = 0
