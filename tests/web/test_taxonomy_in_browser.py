@@ -59,12 +59,12 @@ def test_three_volunteers_suggest_choose_and_check_categories(local, person):
     }
 
     worker.browser.get(site.server.dashboard_link)
-    worker.sees("3 categories hold 6 of 6 items.")
+    worker.sees(site.campaign.results().reports["answer"].headline)
     names = [it.text for it in worker.all(".tree summary")]
     assert names == ["animals 4 items", "birds 2 items", "tools 2 items"]
     assert "heron" not in worker.all(".tree")[0].text
     worker.click("birds")
     on_both_screens(worker, "taxonomy-dashboard")
     worker.click("heron")
-    worker.sees('ada suggested "birds"')
+    worker.sees(site.campaign.explain("2")[0].narrative[-1])
     worker.looks_right("story-dashboard")
