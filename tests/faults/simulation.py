@@ -16,11 +16,11 @@ from crowdpilot.loop.runtime import Engine
 from crowdpilot.store.database import Database
 from crowdpilot.store.lease import LEASE_SECONDS
 from crowdpilot_plugins.controllers.fixed import Fixed
+from tests.faults.campaigns import random_campaign
 from tests.faults.witness import Witness, watched_mock
 from tests.support import CAMPAIGN, item_rows, merged, offering, write_csv
 
 MOST_TICKS = 2000
-FAULTS = ("throttle", "lose_requests", "lose_replies", "delay", "repeat", "ignore_bars")
 
 
 class Crash(BaseException):
@@ -57,37 +57,6 @@ class Process(Database):
         if self.dead or self.at_boundary(holding_lock) == "crash":
             self.dead = True
             raise Crash
-
-
-def random_campaign(rng):
-    faults = {name: rng.choice([0, 0, 0.1, 0.3]) for name in FAULTS}
-    controllers = ["adaptive", "j-of-k", "threshold", "generous", {"name": "fixed", "votes": 4}]
-    return {
-        "seed": rng.randrange(10**6),
-        "controller": rng.choice(controllers),
-        "policy": {"least_pages": rng.choice([2, 5])},
-        "market": {
-            "mode": rng.choice(["posted", "hosted"]),
-            "deduplicates": rng.random() < 0.5,
-            "workers": rng.choice([4, 12]),
-            "page_size": rng.choice([2, 4]),
-            "activity": 0.8,
-            "drop_outs": 0.1,
-            "stragglers": 0.1,
-            "skips": 0.05,
-            "seconds_per_question": 50,
-            "time_allowed": "10m",
-            "lifetime": rng.choice(["20m", "1d"]),
-            "faults": faults,
-        },
-        "limits": {
-            "budget": rng.choice(["1.00", "2.50", "4.00"]),
-            "responses_per_item": rng.choice([2, 3, 5]),
-            "responses_per_worker": rng.choice([4, 7, 100]),
-            "responses": rng.choice([None, None, 17]),
-            "deadline": rng.choice([None, None, None, "40m"]),
-        },
-    }
 
 
 class Simulation:

@@ -3,12 +3,14 @@ from itertools import count
 
 import pytest
 
-from crowdpilot.loop import admit, supply
+from crowdpilot.loop import admit
 from crowdpilot.store import ledger, outbox
 from crowdpilot.store.database import Database
 from crowdpilot_adapters.simulation.market import BookedMarket
+from tests.faults.campaigns import DRAFT, stage
 from tests.faults.simulation import Simulation, run_schedule
 from tests.faults.witness import ViolationError
+from tests.support import PERFECT_CROWD
 
 GROUP = 10
 
@@ -70,6 +72,23 @@ def test_a_runner_is_hurt_at_every_boundary_of_a_campaign(
     assert target > 50
 
 
+@pytest.mark.parametrize("fate", ["crash", "freeze"])
+def test_a_workflow_in_a_later_stage_survives_being_hurt_throughout(database, tmp_path, fate):
+    second = stage("second", {"name": "turkit", "rounds": 1}, DRAFT, share=4)
+    changes = {
+        "question": None,
+        "stages": [stage("first", {"name": "fixed", "votes": 1}), second],
+        "market": {**PERFECT_CROWD, "activity": 1, "page_size": 8, "seconds_per_question": 1},
+        "limits": {"budget": "20.00", "responses_per_item": 3, "responses_per_worker": 99},
+    }
+    for offset in range(0, 29, 10):
+        misfortunes = dict.fromkeys(range(offset, 2000, 29), fate)
+        simulation = Simulation(database, tmp_path, f"at-{offset}", changes, misfortunes.get)
+        assert [it.items for it in simulation.run().stages] == [8, 8]
+        assert None not in [it.answer for it in simulation.requester.results().answers]
+        assert simulation.suffered[fate] > 2
+
+
 def run_until_caught(database, folder):
     for seed in range(40):
         run_schedule(database, folder, seed)
@@ -83,7 +102,7 @@ def test_the_simulation_catches_a_gate_that_forgets_reservations(database, tmp_p
 
 
 def test_the_gate_alone_stops_a_planner_that_forgets_reservations(database, tmp_path, monkeypatch):
-    monkeypatch.setattr(supply.ledger, "free_cents", lambda it: it.budget_cents - it.spent_cents)
+    monkeypatch.setattr(ledger, "free_cents", lambda it: it.budget_cents - it.spent_cents)
     with pytest.raises(admit.LimitError, match="budget"):
         run_until_caught(database, tmp_path)
 

@@ -10,8 +10,8 @@ from crowdpilot_adapters.mock.adapter import Mock
 from crowdpilot_adapters.mock.faults import FaultyMarket
 from tests.support import runtime_of
 
-#: A reward of 20 cents and its fee. Any other charge is a bonus.
-PLACE_CENTS = 24
+#: With its fee. Any other charge is a reward.
+BONUS_CENTS = 4
 
 _RESPONSES = sa.text("""
     SELECT q.key, w.key, r.value, r.flag FROM response r
@@ -19,6 +19,12 @@ _RESPONSES = sa.text("""
     JOIN question q ON q.stage_id = s.id AND q.number = r.question
     JOIN worker w ON w.campaign_id = s.campaign_id AND w.number = r.worker
     WHERE s.campaign_id = :id
+""")
+
+_OWN_JUDGES = sa.text("""
+    SELECT 1 FROM response r JOIN stage s ON s.id = r.stage_id
+    JOIN bar b ON b.stage_id = s.id AND b.question = r.question AND b.worker = r.worker
+    WHERE s.campaign_id = :id AND r.flag IS NULL
 """)
 
 
@@ -70,6 +76,7 @@ class Witness:
     def watch(self, campaign):
         self.campaign = campaign
         self.market = runtime_of(campaign).market
+        self.is_workflow = any(it.workflow for it in runtime_of(campaign).lineup.chain)
 
     def responses(self):
         with self.database.read() as connection:
@@ -89,15 +96,13 @@ class Witness:
     def check_money(self):
         """Whatever the market has charged, or could yet, fits the budget."""
         statement = self.market.statement()
-        places = len(statement.submissions) + sum(
-            each.vacancies + each.working for each in self.listings()
-        )
-        bonuses = sum(charge.cents for charge in statement.charges if charge.cents != PLACE_CENTS)
-        require(
-            PLACE_CENTS * places + bonuses <= self.campaign.status().budget_cents, "over budget"
-        )
+        with self.market.desk(writing=False) as desk:
+            worked = sum(desk.books.scan("work/").values())
+        on_offer = sum((it.vacancies + it.working) * it.place_cents for it in self.listings())
+        bonuses = sum(it.cents for it in statement.charges if it.cents == BONUS_CENTS)
+        require(worked + on_offer + bonuses <= self.campaign.status().budget_cents, "over budget")
         paid = Counter(
-            (charge.worker, charge.place if charge.cents == PLACE_CENTS else "bonus")
+            (charge.worker, charge.place if charge.cents != BONUS_CENTS else "bonus")
             for charge in statement.charges
         )
         require(set(paid.values()) <= {1}, "paid twice")
@@ -149,7 +154,7 @@ class Witness:
         rewarded = {
             (charge.place, charge.worker)
             for charge in statement.charges
-            if charge.cents == PLACE_CENTS
+            if charge.cents != BONUS_CENTS
         }
         work = {(each.place, each.worker): each for each in statement.submissions} | self.handed_in
         require(rewarded == work.keys(), "left unpaid")
@@ -158,7 +163,14 @@ class Witness:
             for each in work.values()
             for key, value in (each.answers or {}).items()
         )
-        require(said == Counter(tuple(row[:3]) for row in self.responses()), "a lost response")
+        stored = Counter(tuple(row[:3]) for row in self.responses())
+        if self.is_workflow:
+            # A choice among sides is stored by number, and a text tidied.
+            said, stored = (Counter(it[:2] for it in each.elements()) for each in (said, stored))
+        require(said == stored, "a lost response")
+        with self.database.read() as connection:
+            own_judges = connection.execute(_OWN_JUDGES, {"id": self.campaign.id}).all()
+        require(not own_judges, "someone judged their own work")
 
         require(len(set(counted)) == len(counted) == status.responses, "counted twice")
         for position, cap in [(0, status.responses_per_item), (1, status.responses_per_worker)]:

@@ -23,8 +23,11 @@ def describe(
     if len({each.template for each in questions}) == 1:
         form, is_controllers = questions[0].form, questions[0].template not in templates
         prompt, work = form.prompt, _WORK_BY_WIDGET.get(form.widget, "")
-    elif not questions:
-        work = "The preview shows what sort this HIT has."
+    elif post.prompt:
+        prompt, is_controllers = (
+            post.prompt,
+            all(it.prompt != post.prompt for it in templates.values()),
+        )
     prompt = " ".join(without_emoji(prompt).split()) or "Answer short questions"
     size = post.offer.page_size
     count = "One question." if size == 1 else f"Up to {size} short questions."

@@ -93,8 +93,12 @@ def _add_places(
             admit.admit_extension(change, posting, extend)
             return
     sizes = map(len, bulk.batches(range(places), abilities.max_places))
+    prompt = runtime.lineup.template(group.name).kind.prompt if group.name else ""
     admit.admit_postings(
         change,
-        [(sdk.Post(keys.random_key(runtime.uuid), offer, size), cents) for size in sizes],
+        [
+            (sdk.Post(keys.random_key(runtime.uuid), offer, size, prompt=prompt), cents)
+            for size in sizes
+        ],
         group.name,
     )

@@ -61,6 +61,8 @@ class Case:
     comments: Sequence[Comment]
     #: Flags or skips have taken it off the market.
     stopped: bool
+    #: Its answer, if it has one, is a workflow's business and not the model's.
+    in_workflow: bool
 
 
 def doubtful(view: View, runtime: Runtime, most: int) -> list[Case]:
@@ -121,6 +123,7 @@ def _cases(
             (ruled or answers)[number],
             comments[number],
             rows[number].closed in OBJECTED_TO,
+            runtime.lineup.workflow is not None,
         )
         for number in numbers
         if number in answers

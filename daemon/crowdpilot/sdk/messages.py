@@ -40,6 +40,8 @@ class Post:
     page: Page | None = None
     #: Workers who have seen one of the page's questions, or may not answer it.
     barred: tuple[str, ...] = ()
+    #: On a hosted market with several sorts of page: the prompt of the sort that it pays for.
+    prompt: str = ""
 
 
 @dataclass(frozen=True, slots=True)

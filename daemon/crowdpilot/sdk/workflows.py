@@ -88,6 +88,8 @@ class Workflow(Controller):
     reports_own_questions: ClassVar[bool] = False
     #: Whether `advance` needs every item, and not only those with news.
     spans_items: ClassVar[bool] = False
+    #: If not, the file's question only holds the answer, and previews leave it out.
+    asks_own_question: ClassVar[bool] = True
 
     def objection(self, setting: Setting) -> str | None:
         return None if len(setting.kinds) == 1 else "a workflow needs a file with one question"

@@ -158,7 +158,7 @@ def _overview(desk: Desk, campaign: Campaign) -> Overview:
         stored, lineup = view.campaign, runtime.lineup
         return Overview(
             status=read_status(view),
-            version=f"{stored.edits}.{view.stage.responses}.{view.stage.reviewed_responses}",
+            version=f"{stored.edits}.{stored.stage}.{view.stage.responses}.{view.stage.reviewed_responses}",
             market=lineup.spec.market.adapter,
             crowd_note=lineup.adapter.crowd_note,
             share_complete=share_complete(view),

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 from crowdpilot import sdk
 from crowdpilot.api.campaign import Campaign
 from crowdpilot.findings.answers import Answer, Results
-from crowdpilot.loop.results import read_results
+from crowdpilot.loop.results import begun, read_results
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.store import bulk
 from crowdpilot.store.tables import items
@@ -63,20 +63,24 @@ class Shelf:
 
     def excerpts(self, campaign: Campaign, most: int) -> dict[str, Excerpt]:
         with campaign.reading() as (view, runtime):
-            if not runtime.lineup.workflow:
+            if not is_workflow(runtime):
                 return {}
             moment = _moment(view)
             kept_at, results = self._kept.get(campaign.id, (None, None))
             if results is None or kept_at != moment:
                 results = read_results(view, runtime)
                 self._kept[campaign.id] = moment, results
-            return {name: _excerpt(view, runtime, results, name, most) for name in results.reports}
+            return {
+                name: _excerpt(view, stage, results, name, most)
+                for stage in begun(view, runtime)
+                for name in results.reports.keys() & stage.lineup.kinds.keys()
+            }
 
 
 def is_workflow(runtime: Runtime) -> bool:
     """A broken controller must not take the campaign's figures and buttons with it."""
     try:
-        return runtime.lineup.workflow is not None
+        return any(it.workflow for it in runtime.lineup.chain)
     except sdk.InputError:
         return False
 

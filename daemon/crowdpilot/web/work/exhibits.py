@@ -6,6 +6,7 @@ the answer away, and no request ever carries a path.
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -122,11 +123,12 @@ def media_file(view: View, runtime: Runtime, token: str) -> Path | None:
 
 def local_file(view: View, runtime: Runtime, key: str, column: str, side: str = "") -> Path | None:
     """`side` is the option of one of the question's sides."""
-    try:
-        cells = _side_cells(view, runtime, key, side) if side else _shown_cells(view, runtime, key)
-        return media.locate(runtime.lineup.media_folder, cells[column])
-    except (KeyError, sdk.InputError):
-        return None
+    for stage in runtime.lineup.chain:
+        with view.on_stage(stage.position), suppress(KeyError, sdk.InputError):
+            own = runtime.engine.runtime(view)
+            cells = _side_cells(view, own, key, side) if side else _shown_cells(view, own, key)
+            return media.locate(stage.media_folder, cells[column])
+    return None
 
 
 def _side_cells(view: View, runtime: Runtime, key: str, option: str) -> dict[str, str]:
@@ -141,7 +143,7 @@ def _shown_cells(view: View, runtime: Runtime, key: str) -> dict[str, str]:
         cells: sdk.Cells = runtime.attachments["quiz"][quiz_rows[key]]
     else:
         cells = asks.read_cells(view, key)
-    kinds = (each.kind for each in runtime.lineup.templates.values())
+    kinds = (each.kind for stage in runtime.lineup.chain for each in stage.templates.values())
     return {column: cells[column] for kind in kinds for column in kind.columns if column in cells}
 
 

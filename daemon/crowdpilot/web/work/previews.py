@@ -6,6 +6,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from crowdpilot import sdk
+from crowdpilot.campaign.pay import PayGroup
 from crowdpilot.loop import asks
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.store import bulk
@@ -31,20 +32,38 @@ def turn_of(view: View, runtime: Runtime, posting: str) -> int:
     """Which of the preview's pages is of the sort that a posting pays for."""
     # PostgreSQL refuses a null character.
     group = view.execute(_PAY_GROUP, posting=posting.replace("\0", "")).scalar()
-    groups = list(runtime.lineup.pay_groups)
-    return groups.index(group) if group in groups else 0
+    sorts = [(position, it.name) for position, it in _sorts(runtime)]
+    return sorts.index((view.position, group)) if (view.position, group) in sorts else 0
 
 
 def page(view: View, runtime: Runtime, turn: int) -> list[sdk.PageQuestion] | None:
     """None after the last."""
-    lineup = runtime.lineup
-    if turn >= len(lineup.pay_groups):
+    if turn >= len(sorts := _sorts(runtime)):
         return None
-    group = list(lineup.pay_groups.values())[turn]
-    most, name = group.offer(lineup.offer).page_size, group.templates[0]
-    if not lineup.workflow or (name in lineup.kinds and not lineup.kinds[name].needs_workflow):
-        return _read(view, runtime, _FIRST, group.templates, most)
-    return _read(view, runtime, _FIRST_OF_WORKFLOW, [name], most) or _made_up(view, runtime, name)
+    position, group = sorts[turn]
+    with view.on_stage(position):
+        runtime, name = runtime.engine.runtime(view), group.templates[0]
+        lineup = runtime.lineup
+        is_plain = not lineup.workflow or (
+            name in lineup.kinds and not lineup.kinds[name].needs_workflow
+        )
+        query, most = (
+            _FIRST if is_plain else _FIRST_OF_WORKFLOW,
+            group.offer(lineup.offer).page_size,
+        )
+        return _read(view, runtime, query, group.templates, most) or _made_up(view, runtime, name)
+
+
+def _sorts(runtime: Runtime) -> list[tuple[int, PayGroup]]:
+    """Of every stage, with its position."""
+    return [
+        (stage.position, group)
+        for stage in runtime.lineup.chain
+        for group in stage.pay_groups.values()
+        if not stage.workflow
+        or stage.workflow.asks_own_question
+        or group.templates[0] not in stage.kinds
+    ]
 
 
 def _read(
@@ -59,9 +78,11 @@ def _made_up(view: View, runtime: Runtime, template: str) -> list[sdk.PageQuesti
     """From the first items. Whatever workers will write is stood for by its name."""
     kind, alone = runtime.lineup.template(template).kind, []
     blanks = {column: f"[{column}]" for column in kind.columns}
-    for each in _read(view, runtime, _FIRST, list(runtime.lineup.kinds), _SIDES_TO_ORDER):
-        cells = blanks | dict(asks.read_cells(view, each.key))
-        alone.append(asks.page_question(each.key, each.item, template, kind, cells))
+    with view.on_stage(0):
+        first = runtime.engine.runtime(view)
+        for each in _read(view, first, _FIRST, list(first.lineup.kinds), _SIDES_TO_ORDER):
+            cells = blanks | dict(asks.read_cells(view, each.key))
+            alone.append(asks.page_question(each.key, each.item, template, kind, cells))
     if not (alone and (form := alone[0].form).sides):
         return alone[:1]
     # `exhibits` finds such a side's files by the question that it is named after.

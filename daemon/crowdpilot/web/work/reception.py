@@ -210,7 +210,7 @@ def _objection(view: View, member: crowd.Member) -> sdk.NoPage | None:
 
 
 def _may_get_work(served: Serving, *, saved: bool) -> bool:
-    if served.runtime.lineup.workflow:
-        # The next tick makes questions from the page that has just come in.
+    if served.runtime.lineup.workflow or served.runtime.lineup.spec.stages:
+        # The next ticks make questions from the page that has just come in.
         return saved or served.campaign.pending > 0
     return served.campaign.pending > 0 and served.member.seen < served.questions

@@ -5,13 +5,14 @@ import { editLimits, endCampaign, invite } from "./dialogs.js";
 import { reportCards } from "./report.js";
 import { spotCheckCard } from "./spot-check.js";
 import { button, count, draw, h, meter, money, percent, plural, save } from "./ui.js";
+import { stagesCard } from "./stages.js";
 import { workersTab } from "./workers.js";
 
 export const statePill = (state) => h(`span.pill.${state}`, state);
 
 export function campaignPage(name) {
   const api = campaignApi(name);
-  const [heading, notices, figures, chart, panel] = ["heading", "notices", "figures", "plot", "panel"].map((it) => h(`.${it}`));
+  const [heading, notices, figures, chart, panel, stages] = ["heading", "notices", "figures", "plot", "panel", "stages"].map((it) => h(`.${it}`));
   const spotCheck = spotCheckCard(api), made = reportCards(api);
   const tabs = { Workers: workersTab(api), Doubtful: doubtfulTab(api), Flagged: flaggedTab(api), "Set by you": reviewedTab(api) };
   let overview, open, readAt, reportedAt;
@@ -30,7 +31,7 @@ export function campaignPage(name) {
 
   const chartCard = h("section.card", h("h2", "Expected accuracy against spend"), chart);
   const checks = h(".columns", chartCard, spotCheck.node);
-  const node = h("", { hidden: true }, heading, notices, figures, made.node, checks,
+  const node = h("", { hidden: true }, heading, notices, figures, stages, made.node, checks,
     h("section.card", h("nav.tabs", { "aria-label": "Details" }, switches), panel));
 
   return {
@@ -44,6 +45,8 @@ export function campaignPage(name) {
       draw(heading, [status.state, overview.link], () => title(api, () => overview));
       draw(notices, warnings(overview), (all) => all.map(([tone, text]) => h(`p.banner.${tone}`, text)));
       draw(figures, [status, overview.share_complete], () => [progress(overview), hasAccuracy && accuracy(overview), spending(status), crowd(status)]);
+      stages.hidden = !status.stages.length;
+      draw(stages, status.stages, () => stagesCard(status));
       drawChart();
       const version = JSON.stringify([overview.version, status.state, status.spent_cents, status.workers]);
       if (overview.is_workflow && (isAsked || reportedAt !== version)) await made.refresh();

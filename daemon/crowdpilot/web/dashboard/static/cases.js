@@ -31,9 +31,9 @@ function casesTab(api, part, whenEmpty) {
   return tab;
 }
 
-function caseRow(api, { asked, answer: { item, question } }, reports, part) {
+function caseRow(api, { asked, answer: { item, question }, in_workflow: isWorkflow }, reports, part) {
   // A workflow vouches only for its doubtful answers, and takes gold only on a plain question of the file's.
-  const isWorkflow = Object.keys(reports).length > 0, isTally = isWorkflow && part !== "doubtful";
+  const isTally = isWorkflow && part !== "doubtful";
   const canSet = !isWorkflow || reports[question]?.compares_items === false;
   const verdict = h(""), story = h("ol.story");
   const why = h("details", { ontoggle: () => tell() }, h("summary", "Why?"), story);
