@@ -1,0 +1,54 @@
+"""What the budget and the cap on responses still allow."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from crowdpilot.sdk import Review, Workbench
+
+
+@dataclass(frozen=True, slots=True)
+class Purse:
+    """For the file's question. A page costs the same however few questions it holds."""
+
+    pages: float = math.inf
+    responses: float = math.inf
+    page_size: int = 1
+
+    @classmethod
+    def of(cls, review: Review) -> Self:
+        cents, page_cents = review.progress.cents_left, review.price_cents * review.page_size
+        pages = cents // round(page_cents) if cents is not None and page_cents else math.inf
+        cap = review.progress.responses_left
+        # The daemon's figure is the lesser of the cap's room and what the budget buys.
+        is_capped = cap is not None and cap < pages * review.page_size
+        return cls(pages, cap or 0 if is_capped else math.inf, review.page_size)
+
+    @property
+    def most_responses(self) -> float:
+        return min(self.pages * self.page_size, self.responses)
+
+    def pages_for(self, questions: int) -> int:
+        return -(-questions // self.page_size)
+
+    def share(self, pages: int, responses: int) -> float:
+        """How much of the purse these take. Over 1, it cannot pay for them."""
+        needs = (pages, self.pages), (responses, self.responses)
+        return max(need / has if has > 0 else math.inf for need, has in needs)
+
+
+def per_item(bench: Workbench, bundle: Mapping[str, float], most: int) -> int:
+    """How many bundles of responses, by template, every item can have: from 1 to `most`.
+
+    What is spent or on offer counts too, so the figure holds steady as the work goes on.
+    """
+    review, taken = bench.review, dict.fromkeys(bundle, 0)
+    for task in bench.tasks():
+        taken[task.template] = taken.get(task.template, 0) + len(task.votes) + task.pending
+    bundles = (Purse.of(review).responses + sum(taken.values())) / sum(bundle.values())
+    if (cents := review.progress.cents_left) is not None:
+        funds = cents + sum(count * review.prices[name] for name, count in taken.items())
+        price = sum(count * review.prices[name] for name, count in bundle.items())
+        bundles = min(bundles, funds / price)
+    return int(min(max(bundles / max(len(bench.items), 1), 1), most))
