@@ -14,8 +14,8 @@ FIRST_RATES = (0.2, 0.8)
 FIRST_DIFFICULTIES = (0.7, 0.2, 0.1)
 #: The values that the table's entries are averaged over, and how common each is at first.
 #: In a taxonomy nearly all are "never" or "always", and once that is seen, few votes settle one.
-GRID = np.array([0.002, 0.02, 0.06, 0.14, 0.3, 0.5, 0.75, 0.99])
-FIRST_WEIGHTS = (0.3, 0.16, 0.14, 0.12, 0.1, 0.06, 0.04, 0.08)
+GRID = np.array([0.002, 0.02, 0.06, 0.13, 0.24, 0.37, 0.5, 0.65, 0.82, 0.99])
+FIRST_WEIGHTS = (0.3, 0.16, 0.14, 0.11, 0.07, 0.05, 0.04, 0.03, 0.02, 0.08)
 #: The chance that an item has its lead label.
 SURE = 0.999
 
