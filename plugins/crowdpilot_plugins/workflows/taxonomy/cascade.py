@@ -128,9 +128,9 @@ class Cascade(Labeller):
         is_due = last.until is not None and review.progress.responses >= last.until
         if is_due and self._begin_round(bench, state, pairs) is None:
             return None
-        return (
-            _WAITING if self._categorise(pairs, state) else self._begin_round(bench, state, pairs)
-        )
+        if self._categorise(pairs, state):
+            return _WAITING
+        return self._begin_round(bench, state, pairs)
 
     @property
     def _check_votes(self) -> int:

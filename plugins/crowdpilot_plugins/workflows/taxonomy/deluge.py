@@ -26,11 +26,11 @@ _SURE_ENOUGH = 0.99
 class Tally(NamedTuple):
     """Each item stores its part of these sums, so that a tick reads only the items with news."""
 
-    items: Any = 0
-    unheard: Any = 0
-    wanting: Any = 0
-    eager: Any = 0
-    right: Any = 0
+    items: float = 0
+    unheard: float = 0
+    wanting: float = 0
+    eager: float = 0
+    right: float = 0
 
 
 class State(BaseModel):
@@ -72,25 +72,22 @@ class Deluge(Labeller):
             state = State(fit=pairs.refit(), pioneer_share=pairs.pioneer_share())
         values = self._worth_buying(pairs, pairs.values(state.pioneer_share))
         best, is_heard = values.max(1), pairs.is_heard
-        own = np.column_stack(
-            Tally(
-                items=np.ones(len(best)),
-                unheard=(best > 0) & ~is_heard,
-                wanting=best > 0,
-                eager=best > EAGER,
-                right=pairs.beliefs.confidence * is_heard,
-            )
-        )
+        parts = {
+            "items": np.ones(len(best)),
+            "unheard": (best > 0) & ~is_heard,
+            "wanting": best > 0,
+            "eager": best > EAGER,
+            "right": pairs.beliefs.confidence * is_heard,
+        }
+        own = np.column_stack([parts[name] for name in Tally._fields])
         before: list[Any] = []
         if not review.is_whole:
             before = [it.state for it in review.read_items(pairs.items) if it.state]
         sums = np.add(state.tally, own.sum(0)) - np.reshape(before, (-1, own.shape[1])).sum(0)
         tally = state.tally = Tally(*sums.tolist())
 
-        accuracy, target = (
-            float(np.clip(tally.right / max(tally.items, 1), 0, 1)),
-            review.goal.accuracy,
-        )
+        accuracy = float(np.clip(tally.right / max(tally.items, 1), 0, 1))
+        target = review.goal.accuracy
         note = "More responses would change almost nothing."
         if review.goal.error_cost_cents:
             note = "More responses would not be worth their price."

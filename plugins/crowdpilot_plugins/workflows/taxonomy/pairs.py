@@ -38,11 +38,8 @@ _SHUFFLE = 2**0.5
 
 def least_value(review: Review, eager_items: float) -> float:
     """Others wait while pioneers can fill pages. A volunteer is never kept waiting."""
-    return (
-        EAGER
-        if review.price_cents and eager_items >= _PAGES_AT_ONCE * review.page_size / 2
-        else 0.0
-    )
+    are_enough = eager_items >= _PAGES_AT_ONCE * review.page_size / 2
+    return EAGER if are_enough and review.price_cents else 0.0
 
 
 @dataclass
