@@ -26,10 +26,10 @@ from crowdpilot_plugins.workflows.ranking.base import (
     too_poor,
 )
 from crowdpilot_plugins.workflows.ranking.bouts import Bouts
-from crowdpilot_plugins.workflows.ranking.purse import Purse
+from crowdpilot_plugins.workflows.ranking.purse import Purse, most_judges
 
-#: However few the items, no pair gets more votes than this in one round.
-_MOST_VOTES = 9
+#: However few the items, no pair gets more votes than this.
+_MOST_JUDGES = 25
 #: Scores that agree to this many digits are a tie.
 _DIGITS = 9
 _REASON = "either could be the best"
@@ -57,7 +57,7 @@ class NextVote(Maximum):
         if not asked and left < fewest:
             return too_poor(bench.review, purse.pages_for(fewest), fewest)
         newcomers = sorted(bouts.in_play.difference(*(it.items for it in bouts)))
-        standing = self._scores(bench, bouts)
+        standing = self._scores(bouts)
         if newcomers:
             # The leader joins them, which links their votes to the earlier ones.
             items = bench.review.rng.permutation(newcomers + list(standing)[:1]).tolist()
@@ -69,21 +69,10 @@ class NextVote(Maximum):
             votes = (1 - self.opening) * (asked + left) / self.rounds or left
         else:
             return Ruling(closing_note=_closing_note(purse))
-        if len(items) > 1:
-            whole_pages = purse.pages_for(math.ceil(votes)) * purse.page_size
-            self._start_round(bouts, items, pairs, min(whole_pages, max(left, len(newcomers))))
-        return None
-
-    def _start_round(
-        self, bouts: Bouts, items: Sequence[int], pairs: Iterator[pairings.Pair], votes: int
-    ) -> None:
-        """Each pair gets one of the votes, unless the pairs run out. Nobody judges one twice."""
-        groups = [(items[one], items[other]) for one, other in islice(pairs, votes)]
-        judges: defaultdict[frozenset[int], list[str]] = defaultdict(list)
-        for bout in bouts:
-            judges[frozenset(bout.items)] += (it.worker for it in bout.task.votes)
-        barred = [judges[frozenset(it)] for it in groups]
-        bouts.start_round(groups, min(votes // len(groups), _MOST_VOTES), _REASON, barred)
+        whole_pages = purse.pages_for(math.ceil(votes)) * purse.page_size
+        votes = min(whole_pages, max(left, len(newcomers)))
+        _start_round(bench, bouts, ((items[one], items[other]) for one, other in pairs), votes)
+        return Ruling(closing_note="No pair is left to vote on.")
 
     def scored(self, votes: IntArray, count: int) -> FloatArray:
         if self.score == "exact":
@@ -92,7 +81,7 @@ class NextVote(Maximum):
             return scores.halving(votes, count)
         return (scores.pagerank if self.score == "pagerank" else scores.net_wins)(votes, count)
 
-    def _scores(self, bench: Workbench, bouts: Bouts) -> dict[int, float]:
+    def _scores(self, bouts: Bouts) -> dict[int, float]:
         """Of the items that have had a vote, from the highest down."""
         if not (results := _results(bouts)):
             return {}
@@ -103,7 +92,7 @@ class NextVote(Maximum):
 
     def conclude(self, bench: Workbench) -> Report:
         bouts = self.bouts(bench)
-        results, standing = _results(bouts), self._scores(bench, bouts)
+        results, standing = _results(bouts), self._scores(bouts)
         wins, losses = (Counter(it[side] for it in results) for side in (0, 1))
         places = _places(bench, standing)
         rows = rows_of(
@@ -137,11 +126,25 @@ class NextVote(Maximum):
                 names = [name if n == 1 else f"{name} ({n} times)" for name, n in times.items()]
                 clauses += [f"{verb} {listed(names)}"] if names else []
             story.append(f"Round {number}: it {'; it '.join(clauses)}.")
-        if item in (places := _places(bench, self._scores(bench, bouts))):
+        if item in (places := _places(bench, self._scores(bouts))):
             story.append(
                 f"By the {self.score} score, its place is {places[item]:,} of {len(bench.items):,}."
             )
         return story
+
+
+def _start_round(
+    bench: Workbench, bouts: Bouts, pairs: Iterator[pairings.Pair], votes: int
+) -> None:
+    """Each pair gets one of the votes, unless the pairs run out. Nobody judges one twice."""
+    judges: defaultdict[frozenset[int], list[str]] = defaultdict(list)
+    for bout in bouts:
+        judges[frozenset(bout.items)] += (it.worker for it in bout.task.votes)
+    most = most_judges(bench.review, _MOST_JUDGES)
+    if groups := list(islice((it for it in pairs if len(judges[frozenset(it)]) < most), votes)):
+        barred = [judges[frozenset(it)] for it in groups]
+        each = min(votes // len(groups), most - max(map(len, barred)))
+        bouts.start_round(groups, each, _REASON, barred)
 
 
 def _results(bouts: Bouts) -> list[tuple[int, int]]:

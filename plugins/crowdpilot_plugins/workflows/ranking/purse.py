@@ -1,4 +1,4 @@
-"""What the budget and the cap on responses still allow."""
+"""What the budget, the cap on responses and the size of the crowd still allow."""
 
 import math
 from collections.abc import Mapping
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Self
 
 from crowdpilot.sdk import Review, Workbench
+
+_FEWEST_VOLUNTEERS = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,12 @@ class Purse:
         """How much of the purse these take. Over 1, it cannot pay for them."""
         needs = (pages, self.pages), (responses, self.responses)
         return max(need / has if has > 0 else math.inf for need, has in needs)
+
+
+def most_judges(review: Review, most: int) -> int:
+    """Volunteers may be few, and a hosted market would wait for ever for one more of them."""
+    is_paid = review.progress.cents_left is not None
+    return most if is_paid else min(max(len(review.workers), _FEWEST_VOLUNTEERS), most)
 
 
 def per_item(bench: Workbench, bundle: Mapping[str, float], most: int) -> int:

@@ -31,18 +31,20 @@ def pagerank(votes: IntArray, count: int) -> FloatArray:
     return weight
 
 
-def halving(votes: IntArray, count: int, keep: int = 1) -> FloatArray:
-    """Drop the worse half by net wins among those left, until `keep` are. Scores are 1 and up."""
-    left, dropped = np.arange(count), list[int]()
-    while len(left) > keep:
-        net = net_wins(_among(votes, np.isin(np.arange(count), left)), count)
-        # The sort is stable, so those that tie stay as the last and wider count left them.
-        left = left[np.argsort(-net[left], kind="stable")]
-        half = max(-(-len(left) // 2), keep)
-        left, dropped = left[:half], [*left[half:].tolist(), *dropped]
-    scores = np.empty(count)
-    scores[[*left.tolist(), *dropped]] = np.arange(count, 0, -1)
-    return scores
+def halving(votes: IntArray, count: int) -> FloatArray:
+    """Drop the worse half by net wins among those left, until the rest cannot be told apart.
+
+    A score is one more than the number of items below it.
+    """
+    scores, is_left = np.ones(count), np.ones(count, bool)
+    while True:
+        # The last and wider count breaks ties.
+        worth = (net_wins(_among(votes, is_left), count) * (count + 1) + scores)[is_left]
+        rising = np.sort(worth)
+        scores[is_left] = count - len(worth) + 1 + np.searchsorted(rising, worth)
+        if rising[0] == rising[-1]:
+            return scores
+        is_left[is_left] = (worth >= rising[len(worth) // 2]) & (worth > rising[0])
 
 
 def exact(votes: IntArray, count: int, accuracy: float) -> FloatArray:
@@ -53,8 +55,8 @@ def exact(votes: IntArray, count: int, accuracy: float) -> FloatArray:
     """
     if count <= MOST_EXACT:
         return _chances(votes, count, accuracy)
-    scores = halving(votes, count, MOST_EXACT)
-    leads = scores > count - MOST_EXACT
+    scores = halving(votes, count)
+    leads = np.isin(np.arange(count), np.argsort(-scores, kind="stable")[:MOST_EXACT])
     chances = _chances((np.cumsum(leads) - 1)[_among(votes, leads)], MOST_EXACT, accuracy)
     scores *= max(chances.min(), 1e-100) / count
     scores[leads] = np.maximum(chances, 1e-100)

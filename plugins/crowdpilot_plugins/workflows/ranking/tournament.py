@@ -13,7 +13,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from crowdpilot.sdk import Conclusion, Report, Ruling, Workbench
+from crowdpilot.sdk import Conclusion, Report, Review, Ruling, Workbench
 from crowdpilot_plugins.workflows.ranking.base import (
     Maximum,
     counted,
@@ -25,7 +25,7 @@ from crowdpilot_plugins.workflows.ranking.base import (
     too_poor,
 )
 from crowdpilot_plugins.workflows.ranking.bouts import Bout, Bouts
-from crowdpilot_plugins.workflows.ranking.purse import Purse
+from crowdpilot_plugins.workflows.ranking.purse import Purse, most_judges
 from crowdpilot_plugins.workflows.ranking.schedule import Planner, Step, cost_of, split
 
 _MOST_VOTES = 25
@@ -50,11 +50,15 @@ class Bracket:
         self.reached = dict.fromkeys(sorted(bouts.in_play), 0)
         self.heats, self.wins, self.votes = Counter[int](), Counter[int](), Counter[int]()
         self.asked = 0
+        #: Those ahead in heats that are still open.
+        self.ahead: set[int | None] = set()
         voids, is_out = Counter[int](), dict.fromkeys(self.reached, False)
         for heat in bouts:
             self.asked += heat.wanted
             is_over = heat.round < bouts.last_round or heat.task.has(heat.wanted)
             won = winner(heat, bouts.in_play) if is_over else None
+            if not is_over:
+                self.ahead.add(winner(heat, bouts.in_play))
             for item in bouts.in_play.intersection(heat.items):
                 self.reached[item] = heat.round
                 self.heats[item] += won is not None
@@ -85,7 +89,7 @@ class Tournament(Maximum):
         if len(bracket.alive) < 2:
             return Ruling(closing_note="The tournament is over.")
         purse = Purse.of(bench.review)
-        steps = self._plan(bracket, purse, bouts.last_round)
+        steps = self._plan(bench.review, bracket, bouts.last_round)
         pages, responses = cost_of(steps, purse)
         if not bouts.last_round and purse.share(pages, responses) > 1:
             return too_poor(bench.review, pages, responses)
@@ -103,14 +107,14 @@ class Tournament(Maximum):
         bouts.start_round([it for it in groups if len(it) > 1], steps[0].votes, _REASON)
         return None
 
-    def _plan(self, bracket: Bracket, purse: Purse, steps_done: int) -> list[Step]:
+    def _plan(self, review: Review, bracket: Bracket, steps_done: int) -> list[Step]:
         """Made anew at each step, from what is really left."""
-        everyone, entrants = len(bracket.reached), len(bracket.alive)
+        purse, everyone, entrants = Purse.of(review), len(bracket.reached), len(bracket.alive)
         allowed = max(self.votes_per_item * everyone - bracket.asked, 1)
         planner = Planner(
             self.accuracy,
             sizes=range(self.size or 2, (self.size or self.largest) + 1),
-            votes=range(self.votes or 1, (self.votes or _MOST_VOTES) + 1),
+            votes=range(self.votes or 1, (self.votes or most_judges(review, _MOST_VOTES)) + 1),
             purse=replace(purse, responses=min(purse.responses, allowed)),
         )
         most_steps = max((self.most_steps or math.inf) - steps_done, 1)
@@ -119,15 +123,17 @@ class Tournament(Maximum):
         return planner.tournament(entrants, most_steps)
 
     def _places(self, bracket: Bracket) -> dict[int, int]:
-        """Of the items that have been through a heat. In a bubble, coming late is no merit."""
+        """Of the items that have been voted on. In a bubble, coming late is no merit."""
         alive = set(bracket.alive)
         merit = bracket.wins if self.method == "bubble" else bracket.reached
         is_alone = len(bracket.reached) == 1
         return places_by(
             {
-                item: (item in alive, bracket.wins[item] if item in alive else merit[item])
+                item: (True, bracket.wins[item], item in bracket.ahead)
+                if item in alive
+                else (False, merit[item])
                 for item in bracket.reached
-                if bracket.heats[item] or is_alone
+                if bracket.votes[item] or is_alone
             }
         )
 
@@ -136,7 +142,7 @@ class Tournament(Maximum):
         places = self._places(bracket)
         rows = rows_of(bench, "place", places, {"heats": bracket.heats, "wins": bracket.wins})
         if not places:
-            headline = "No heat is decided yet."
+            headline = "There are no votes yet."
         elif len(bracket.alive) == 1 and bracket.alive[0] in places:
             headline = f"{rows[0]['item']} won, out of {counted(len(bracket.reached), 'item')}."
         else:
