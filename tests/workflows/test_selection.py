@@ -31,15 +31,25 @@ def answers_of(campaign):
 
 
 @pytest.mark.parametrize(("method", "mode"), [("tournament", "posted"), ("elimination", "hosted")])
-def test_it_beats_the_majority_and_nobody_judges_their_own_answer(idioms, method, mode):
-    campaign = idioms.run(controller={"method": method}, market={"mode": mode})
+def test_sound_judges_find_a_right_answer_in_a_minority(idioms, monkeypatch, method, mode):
+    monkeypatch.setattr(
+        "crowdpilot_adapters.mock.comparing.Comparing.recognise",
+        lambda _, form, it: (
+            max(form.sides, key=lambda side: it.truth in side.shown.values()).option
+        ),
+    )
+    campaign = idioms.run(controller={"method": method}, market={"mode": mode, "spammers": 0})
     files, written = idioms.export(campaign), defaultdict(dict)
     for row in filter(lambda it: it["question"] == "answer", files.responses):
         written[row["item"]][row["worker"]] = row["label"]
     ballots = [it for it in files.responses if it["question"] != "answer"]
     assert all(written[it["item"]].get(it["worker"]) != it["label"] for it in ballots)
     majority = {item: Counter(it.values()).most_common(1)[0][0] for item, it in written.items()}
-    assert right(answers_of(campaign)) > right(majority)
+    given = sum(f"m{item[1:]}" in it.values() for item, it in written.items())
+    # A tournament's draws can miss a rare answer. In elimination every answer plays.
+    assert right(answers_of(campaign)) >= (
+        given if method == "elimination" else right(majority) + 1
+    )
     first = {it["item"]: it["answer"] for it in files.candidates if it["place"] == "1"}
     assert first == answers_of(campaign)
     (story,) = campaign.explain("i0")
