@@ -61,6 +61,14 @@ class History:
         return last if last and last.kept is None and not last.is_unchanged else None
 
     @property
+    def changes(self) -> list[Round]:
+        return [it for it in self.rounds if not it.is_unchanged]
+
+    @property
+    def is_being_revised(self) -> bool:
+        return bool(self.awaited and self.awaited.pending)
+
+    @property
     def versions(self) -> list[Version]:
         return [self.draft, *(it.new for it in self.rounds)]
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from crowdpilot.sdk import Ruling, Workbench
 from crowdpilot_plugins.workflows.improve.history import BALLOT, IMPROVE, NEW, OLD, History, Round
-from crowdpilot_plugins.workflows.improve.purse import Purse, purses_of
+from crowdpilot_plugins.workflows.improve.purse import Purse, allowances_of, purses_of
 from crowdpilot_plugins.workflows.improve.workflow import (
     Assessment,
     Improvement,
@@ -20,7 +20,6 @@ from crowdpilot_plugins.workflows.improve.workflow import (
 
 _MOST_VOTES = 3
 _ROUNDS_WITHOUT_LIMITS = 5
-#: A review does not give the ballots' page size, so it is taken to be at least the default.
 _USUAL_PAGE = 10
 #: The last ballots go out on part-filled pages, which cost as much as full ones.
 _SPARE_PAGES = 6
@@ -56,7 +55,7 @@ class TurKit(Improvement):
     rounds: int | None = Field(default=None, ge=1)
 
     def advance(self, bench: Workbench) -> Ruling:
-        drafts, purses = ask_for_drafts(bench), purses_of(bench.review)
+        drafts, purses = ask_for_drafts(bench), allowances_of(bench)
         last = self._last_round(purses)
         histories = read_histories(bench)
         for history in histories:
@@ -93,16 +92,16 @@ class TurKit(Improvement):
         """The items whose next round the purse covers, once those behind them have caught up."""
         judging = _MOST_VOTES * purse.prices[BALLOT]
         whole, left, paid_for = purse.prices[IMPROVE] + judging, purse.left, set()
-        if purse.prices is bench.review.prices:
+        if purse.is_money:
             left -= self._spare_cents(bench, len(unfinished))
         # A hosted market may already hold the money for a revision that is asked for.
         begun = sorted(
             (it for it in unfinished if it.awaited and it.awaited.asked),
-            key=lambda it: (not (it.awaited and it.awaited.pending), it.next_number),
+            key=lambda it: (not it.is_being_revised, it.next_number),
         )
         unposted = 0
         for history in begun:
-            is_posted = bool(history.awaited and history.awaited.pending)
+            is_posted = history.is_being_revised
             if is_posted or left >= judging:
                 paid_for.add(history.item)
                 left, unposted = left - judging, unposted + (not is_posted)
@@ -120,6 +119,13 @@ class TurKit(Improvement):
         return paid_for
 
     def _spare_cents(self, bench: Workbench, items: int) -> float:
-        page = self.ballot.page_size
-        size = page if isinstance(page, int) else max(bench.review.page_size, _USUAL_PAGE)
-        return min(_SPARE_PAGES, _MOST_VOTES * items) * (size - 1) * bench.review.prices[BALLOT]
+        review, size = bench.review, self.ballot.page_size
+        price = review.prices[BALLOT]
+        if isinstance(size, int):
+            page = size * price
+        else:
+            # A review does not give the ballots' page size. Their page is taken to be as long as
+            # the markets' default, unless it would then pay more than a page of writing.
+            longest = max(review.page_size, _USUAL_PAGE) * price
+            page = min(longest, max(review.page_size * review.price_cents, price))
+        return min(_SPARE_PAGES, _MOST_VOTES * items) * (page - price)
