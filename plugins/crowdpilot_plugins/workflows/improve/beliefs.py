@@ -103,7 +103,8 @@ class Beliefs:
     def kept(self, steps: IntArray) -> FloatArray:
         """The belief about the text that went on from each."""
         pairs = self.pairs[steps]
-        return np.where(self.chains.keeps_new[steps, None], pairs.sum(1), pairs.sum(2))
+        keeps_new = self.chains.keeps_new[steps, None]
+        return np.asarray(np.where(keeps_new, pairs.sum(1), pairs.sum(2)))
 
     def in_hindsight(self) -> FloatArray:
         """Each step's belief, given later ballots too."""

@@ -29,7 +29,8 @@ def costs_within(
     margins = problem.lattice.margins(at.pairs)
 
     def costs_at(rung: int) -> FloatArray:
-        return np.maximum(least, prices / prices.sum() * LEAST_GAIN * _RUNG**rung * (rung > 0))
+        both = LEAST_GAIN * _RUNG**rung if rung else 0
+        return np.asarray(np.maximum(least, both * prices / prices.sum()))
 
     @cache
     def spend(costs: tuple[float, float]) -> float:

@@ -22,7 +22,7 @@ _MOST_VOTES = 3
 _ROUNDS_WITHOUT_LIMITS = 5
 _USUAL_PAGE = 10
 #: The last ballots go out on part-filled pages, which cost as much as full ones.
-_SPARE_PAGES = 6
+_SPARE_PAGES = 12
 
 
 def votes_needed(contest: Round) -> int:
