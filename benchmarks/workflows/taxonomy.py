@@ -207,8 +207,12 @@ def cascade(seed: int, **options: Any) -> tuple[float, float, int]:
 
 
 def planted_trees() -> Iterator[Figure]:
-    papers: dict[str, Any] = {"votes": VOTES, "least_yes": 4}
-    for how, options in ("Deluge", {}), ("four of five votes", papers):
+    ways: dict[str, dict[str, int]] = {
+        "Deluge": {},
+        "three of five votes": {"votes": VOTES},
+        "four of five votes": {"votes": VOTES, "least_yes": 4},
+    }
+    for how, options in ways.items():
         paths, placed, responses = map(
             fmean, zip(*(cascade(it, **options) for it in SEEDS), strict=True)
         )
