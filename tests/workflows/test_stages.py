@@ -208,7 +208,7 @@ def test_a_chain_that_cannot_work_is_refused(local, first, second, complaint):
 
 
 def test_the_commands_show_each_stage(local):
-    assert "(the answer to odd)" in cli("check", numbers(local).file).stdout
+    assert "(from earlier responses)" in cli("check", numbers(local).file).stdout
     lines = cli("run", local.file).stdout.splitlines()
     assert ["rest", "10", "20", "2.00"] in [line.split()[:4] for line in lines]
     assert "covers one stage" in cli("forecast", local.file, expect=2).stderr

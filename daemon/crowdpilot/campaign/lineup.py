@@ -102,6 +102,16 @@ class Lineup:
             templates[name] = self._template(question, section)
         return templates
 
+    @property
+    def asked(self) -> dict[str, sdk.QuestionKind]:
+        """Every sort of question that workers may meet."""
+        is_own_asked = not self.workflow or self.workflow.asks_own_question
+        return {
+            name: it.kind
+            for name, it in self.templates.items()
+            if is_own_asked or name not in self.file_templates
+        }
+
     def template(self, name: str) -> Template:
         """Look one up without building the controller, unless it is the controller's own."""
         return self.file_templates.get(name) or self.templates[name]

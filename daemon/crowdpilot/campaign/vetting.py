@@ -108,9 +108,10 @@ def _check_link(stage: Lineup, first: Lineup) -> None:
         )
     for name in own.only.keys() & earlier.keys():
         kind, condition = earlier[name].kinds[name], own.only[name]
-        # A workflow's answers, and options from cells, are not known beforehand.
+        # Ranks, and options from cells, are not known beforehand.
         has_options = (kind.classes or kind.scale == "sets") and not kind.form_columns
-        is_known = has_options and (kind.scale == "sets" or not earlier[name].workflow)
+        workflow = earlier[name].workflow
+        is_known = has_options and (not workflow or workflow.answers_in_kind)
         for value in (condition.any_of or ()) if is_known else ():
             try:
                 kind.parse_answer(value, {})

@@ -312,12 +312,12 @@ def show_check(check: Check) -> None:
         }
     )
     first = next(iter(items.values()))
-    first = {**first, **{it: f"(the answer to {it})" for it in lineup.chain[-1].answer_columns}}
-    for kind in (each for stage in lineup.chain for each in stage.kinds.values()):
-        form = kind.form(first)
+    for kind in (each for stage in lineup.chain for each in stage.asked.values()):
+        cells = {column: first.get(column, "(from earlier responses)") for column in kind.columns}
+        form = kind.form({**first, **cells})
         say(f"\n{form.prompt}", "bold")
-        _show_facts({column: first[column] for column in kind.columns})
-        _show_facts({"Options": "" if form.sides else " | ".join(form.options)})
+        _show_facts(cells)
+        _show_facts({"Options": "several like this" if form.sides else " | ".join(form.options)})
     if check.changes is not None:
         say("\nA campaign of this name is stored, and `run` would resume it.")
         show_changes(check.changes)

@@ -90,7 +90,7 @@ def _concluded(
             continue
         task = bench.task(int(board.item_of[number]))
         said = report.answers.get(task.item, sdk.Conclusion(None))
-        if is_gold := task.gold is not None:
+        if is_gold := task.gold is not None and workflow.answers_in_kind:
             said = sdk.Conclusion(task.gold, 1.0, said.responses)
         count = said.responses
         if count is None:

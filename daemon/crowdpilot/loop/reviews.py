@@ -100,6 +100,7 @@ def _progress(
         expected_accuracy=board.expected_accuracy(in_play, read_cells),
         responses_left=responses_left,
         cents_left=admit.spendable_cents(snapshot.campaign) if runtime.lineup.is_paid else None,
+        room=snapshot.campaign.response_cap and admit.room_under_total_cap(snapshot.campaign),
         share_of_items=snapshot.stage.pilot_share
         * total
         / (int(np.count_nonzero(board.topic_of.values >= 0)) or 1),

@@ -52,6 +52,8 @@ class Progress:
     responses_left: int | None
     #: What can still be spent, beyond what is on offer. None on an unpaid market.
     cents_left: int | None = None
+    #: How many more responses the total cap alone allows, if there is one.
+    room: int | None = None
     #: The share of all items that is in play: under 1 during a pilot.
     share_of_items: float
 

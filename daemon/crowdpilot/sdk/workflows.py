@@ -90,6 +90,8 @@ class Workflow(Controller):
     spans_items: ClassVar[bool] = False
     #: If not, the file's question only holds the answer, and previews leave it out.
     asks_own_question: ClassVar[bool] = True
+    #: Its answers are of the question's kind, and not ranks, say. Gold then replaces them.
+    answers_in_kind: ClassVar[bool] = True
 
     def objection(self, setting: Setting) -> str | None:
         return None if len(setting.kinds) == 1 else "a workflow needs a file with one question"

@@ -10,7 +10,7 @@ class Fixed(Controller):
     def decide(self, review: Review) -> Ruling:
         return Ruling(
             verdicts=[self._judge(sheet, review) for sheet in review.sheets],
-            closing_note=f"Every question has as many of its {self.votes} votes as it can get.",
+            closing_note=f"Every question has its {self.votes} vote(s), or all it can get.",
         )
 
     def _judge(self, sheet: Sheet, review: Review) -> Verdicts:

@@ -60,9 +60,7 @@ def _sorts(runtime: Runtime) -> list[tuple[int, PayGroup]]:
         (stage.position, group)
         for stage in runtime.lineup.chain
         for group in stage.pay_groups.values()
-        if not stage.workflow
-        or stage.workflow.asks_own_question
-        or group.templates[0] not in stage.kinds
+        if group.templates[0] in stage.asked
     ]
 
 

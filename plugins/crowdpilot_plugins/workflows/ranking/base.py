@@ -43,6 +43,7 @@ class Maximum(Ranking):
     """Asks the file's ballot under keys of its own."""
 
     spans_items = True
+    answers_in_kind = False
     needs = Ballot, "kind = \"ballot\" and a list of the columns to 'compare'"
 
     @staticmethod

@@ -38,6 +38,7 @@ class Standing:
 
 class HybridSort(Ranking):
     spans_items = True
+    answers_in_kind = False
     needs = Rating, 'kind = "rating"'
 
     ratings: int = Field(default=5, ge=1, le=100)

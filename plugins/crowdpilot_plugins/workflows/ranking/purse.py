@@ -22,10 +22,8 @@ class Purse:
     def of(cls, review: Review) -> Self:
         cents, page_cents = review.progress.cents_left, review.price_cents * review.page_size
         pages = cents // round(page_cents) if cents is not None and page_cents else math.inf
-        cap = review.progress.responses_left
-        # The daemon's figure is the lesser of the cap's room and what the budget buys.
-        is_capped = cap is not None and cap < pages * review.page_size
-        return cls(pages, cap or 0 if is_capped else math.inf, review.page_size)
+        room = review.progress.room
+        return cls(pages, math.inf if room is None else room, review.page_size)
 
     @property
     def most_responses(self) -> float:

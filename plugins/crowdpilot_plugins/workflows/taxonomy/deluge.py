@@ -40,6 +40,7 @@ class State(BaseModel):
 
 
 class Deluge(Labeller):
+    asks_own_question = False
     column = "proposed label"
 
     def objection(self, setting: sdk.Setting) -> str | None:

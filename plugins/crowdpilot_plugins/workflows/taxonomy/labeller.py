@@ -57,11 +57,9 @@ class Labeller(Workflow):
 
 def affordable(review: Review, responses: Mapping[str, int]) -> float:
     """How many times over the limits allow these responses, given by template."""
-    left, cents = review.progress.responses_left, review.progress.cents_left
-    by_cap = math.inf if left is None else left / sum(responses.values())
-    if cents is None:
-        return by_cap
-    by_budget = cents / sum(review.prices[name] * count for name, count in responses.items())
-    # `responses_left` is at the price of the file's question, unless the cap makes it fewer.
-    is_capped = left is not None and (left + review.page_size) * review.price_cents < cents
-    return min(by_budget, by_cap) if is_capped else by_budget
+    room, cents = review.progress.room, review.progress.cents_left
+    price = sum(review.prices[name] * count for name, count in responses.items())
+    return min(
+        math.inf if room is None else room / sum(responses.values()),
+        math.inf if cents is None else cents / price,
+    )
