@@ -103,6 +103,12 @@ def test_a_pilot_and_gold(labels):
     assert all(it.responses for it in answers if not it.gold)
 
 
+def test_a_pilot_leaves_the_other_items_their_share(labels):
+    campaign = labels.run(pilot=2, market={"skill": 0.7}, limits={"responses": 100})
+    assert campaign.status().reason == "The pilot is complete. It has had its share of the limits."
+    assert 20 <= campaign.status().responses < 35
+
+
 def test_earlier_ticks_count_as_votes(labels):
     ticks = [[f"i{n}", f"old{worker}", SETS[n % 5]] for n in range(10) for worker in range(4)]
     write_csv(labels.folder / "earlier.csv", [["item", "worker", "label"], *ticks])

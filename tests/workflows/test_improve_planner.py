@@ -10,8 +10,8 @@ from scipy import integrate, stats
 from typer.testing import CliRunner
 
 from crowdpilot.sdk import Task, Vote
-from crowdpilot_plugins.workflows.improve.__main__ import elicit
 from crowdpilot_plugins.workflows.improve.beliefs import Beliefs, Chains
+from crowdpilot_plugins.workflows.improve.command import elicit
 from crowdpilot_plugins.workflows.improve.elicitation import Interview
 from crowdpilot_plugins.workflows.improve.history import NEW, OLD, History, Round, Version
 from crowdpilot_plugins.workflows.improve.learning import fit

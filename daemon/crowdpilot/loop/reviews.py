@@ -10,6 +10,7 @@ from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.loop import admit
 from crowdpilot.loop.blame import blaming
+from crowdpilot.loop.board import Board
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
 from crowdpilot.store import tables
@@ -72,6 +73,7 @@ def review_of(runtime: Runtime, snapshot: Snapshot, now: float) -> sdk.Review:
         progress=_progress(runtime, snapshot, in_play, left),
         kinds=lineup.kinds,
         prices=prices,
+        page_sizes={name: it.page_size for name, it in offers.items()},
         price_cents=prices[dearest],
         page_size=offers[dearest].page_size,
         workers=tuple(board.workers),
@@ -101,7 +103,12 @@ def _progress(
         responses_left=responses_left,
         cents_left=admit.spendable_cents(snapshot.campaign) if runtime.lineup.is_paid else None,
         room=snapshot.campaign.response_cap and admit.room_under_total_cap(snapshot.campaign),
-        share_of_items=snapshot.stage.pilot_share
-        * total
-        / (int(np.count_nonzero(board.topic_of.values >= 0)) or 1),
+        share_of_items=_share_in_play(board, snapshot.stage),
     )
+
+
+def _share_in_play(board: Board, stage: tables.Stage) -> float:
+    if stage.pilot_below is None:
+        return stage.pilot_share
+    items = np.unique(board.item_of[board.topic_of.values >= 0])
+    return float(np.mean(items < stage.pilot_below))

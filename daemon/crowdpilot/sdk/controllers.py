@@ -99,6 +99,7 @@ class Review:
     kinds: Mapping[str, QuestionKind]
     #: By template, what one response costs on a full page, fees included. Zero if unpaid.
     prices: Mapping[str, float]
+    page_sizes: Mapping[str, int]
     #: The price and page of the dearest of the file's questions.
     price_cents: float
     page_size: int

@@ -107,11 +107,8 @@ class AgentHunt(WayParameters, AppraisingController):
 
         room = np.minimum(pool.item_room, self.max_votes - pool.evidence.response_counts)
         by_way = model.next_values(posterior, self.depth, pool.room > 0, room)
-        # The loop's share is of questions, and only the items in play have one for every way.
-        share = review.progress.share_of_items
         progress = replace(
             review.progress,
-            share_of_items=share / (model.ways - len(self.ways) * share),
             questions=totals.items,
             unanswered=min(totals.waiting, review.progress.unanswered),
             expected_accuracy=totals.expected_accuracy,

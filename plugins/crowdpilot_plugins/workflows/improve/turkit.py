@@ -20,7 +20,6 @@ from crowdpilot_plugins.workflows.improve.workflow import (
 
 _MOST_VOTES = 3
 _ROUNDS_WITHOUT_LIMITS = 5
-_USUAL_PAGE = 10
 #: The last ballots go out on part-filled pages, which cost as much as full ones.
 _SPARE_PAGES = 12
 
@@ -119,13 +118,5 @@ class TurKit(Improvement):
         return paid_for
 
     def _spare_cents(self, bench: Workbench, items: int) -> float:
-        review, size = bench.review, self.ballot.page_size
-        price = review.prices[BALLOT]
-        if isinstance(size, int):
-            page = size * price
-        else:
-            # A review does not give the ballots' page size. Their page is taken to be as long as
-            # the markets' default, unless it would then pay more than a page of writing.
-            longest = max(review.page_size, _USUAL_PAGE) * price
-            page = min(longest, max(review.page_size * review.price_cents, price))
-        return min(_SPARE_PAGES, _MOST_VOTES * items) * (page - price)
+        unfilled = (bench.review.page_sizes[BALLOT] - 1) * bench.review.prices[BALLOT]
+        return min(_SPARE_PAGES, _MOST_VOTES * items) * unfilled

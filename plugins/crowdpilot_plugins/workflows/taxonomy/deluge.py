@@ -14,7 +14,14 @@ from pydantic import BaseModel
 from crowdpilot import sdk
 from crowdpilot_plugins.controllers import goals
 from crowdpilot_plugins.questions.multi_label import MultiLabel
-from crowdpilot_plugins.workflows.taxonomy.labeller import FIT, MOST_LEADS, NO, YES, Labeller
+from crowdpilot_plugins.workflows.taxonomy.labeller import (
+    FIT,
+    MOST_LEADS,
+    NO,
+    YES,
+    Labeller,
+    affordable,
+)
 from crowdpilot_plugins.workflows.taxonomy.learning import Fit
 from crowdpilot_plugins.workflows.taxonomy.pairs import EAGER, Pairs, least_value
 
@@ -96,6 +103,8 @@ class Deluge(Labeller):
             note += f" The target of {target:.1%} is out of reach."
         is_met = target and accuracy >= target and not tally.unheard
         hold = f"The expected accuracy has reached the target of {target:.1%}." if is_met else None
+        if not (hold or tally.unheard) and _has_used_a_pilots_share(review):
+            hold = "It has had its share of the limits."
         pairs.ask_best(values, round(tally.wanting))
         return sdk.Ruling(
             state=state.model_dump(mode="json"),
@@ -155,3 +164,8 @@ class Deluge(Labeller):
             return [*ticks, *pairs.story(item)]
         sure = f"The whole set is right with a chance of {pairs.beliefs.confidence[0]:.1%}."
         return [*ticks, *pairs.story(item), sure]
+
+
+def _has_used_a_pilots_share(review: sdk.Review) -> bool:
+    share, bought = review.progress.share_of_items, review.progress.responses
+    return share < 1 and bought >= share * (bought + affordable(review, {FIT: 1}))

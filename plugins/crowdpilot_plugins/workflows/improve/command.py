@@ -4,14 +4,14 @@ from typing import Annotated
 
 import typer
 
-from crowdpilot.sdk import format_money
-from crowdpilot_plugins.workflows.improve.elicitation import GRADES, Interview
-
 
 def elicit(
     comparisons: Annotated[int, typer.Option(min=1, max=40, help="How many to ask.")] = 10,
 ) -> None:
     """Find what a text is worth to you, and print the table to paste into a campaign file."""
+    from crowdpilot.sdk import format_money
+    from crowdpilot_plugins.workflows.improve.elicitation import GRADES, Interview
+
     interview = Interview()
     for number in range(1, comparisons + 1):
         it = interview.next_comparison()
@@ -28,7 +28,3 @@ def elicit(
     typer.echo(
         f'\n[controller]\nname = "turkontrol"\nworth = "{format_money(worth)}"\ncurve = {curve}'
     )
-
-
-if __name__ == "__main__":
-    typer.run(elicit)
