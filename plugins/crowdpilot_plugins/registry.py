@@ -1,4 +1,4 @@
-"""The list of built-in plugins. They load as a stranger's would, and each is imported when chosen."""
+"""The built-in plugins by name. They load as a stranger's would, each when it is chosen."""
 
 from crowdpilot.sdk import Entry, hookimpl
 

@@ -82,7 +82,7 @@ def _check_strategies(lineup: Lineup) -> None:
             )
     if spec.router.model_fields_set and lineup.controller.router():
         raise sdk.InputError(
-            f"{lineup.source}: this controller chooses the workers itlineup. Remove [router]."
+            f"{lineup.source}: this controller chooses the workers itself. Remove [router]."
         )
 
 

@@ -31,7 +31,7 @@ _PAY_GROUP = sa.select(postings.c.pay_group).where(
 def turn_of(view: View, runtime: Runtime, posting: str) -> int:
     """Which of the preview's pages is of the sort that a posting pays for."""
     # PostgreSQL refuses a null character.
-    group = view.execute(_PAY_GROUP, posting=posting.replace("\0", "")).scalar()
+    group = view.execute(_PAY_GROUP, posting=posting.replace("\0", "")).scalar() or ""
     sorts = [(position, it.name) for position, it in _sorts(runtime)]
     return sorts.index((view.position, group)) if (view.position, group) in sorts else 0
 
