@@ -209,3 +209,10 @@ def test_the_examples_run(local, example):
     campaign.start()
     assert finish(campaign).state == "done"
     assert None not in places(campaign).values()
+
+
+@each_method
+def test_a_pilot_leaves_most_of_a_tight_budget_for_the_other_items(local, method):
+    more = {"ratings": 20, "passes": 0} if method == "sort" else {"votes_per_item": 50}
+    campaign = prepare(local, method, 12, **more).run(pilot=3, limits={"budget": "1.20"})
+    assert 0 < campaign.status().spent_cents <= 60

@@ -56,6 +56,8 @@ class NextVote(Maximum):
         fewest = len(bench.items) - 1
         if not asked and left < fewest:
             return too_poor(bench.review, purse.pages_for(fewest), fewest)
+        own = purse.for_pilot(bench.review.progress.share_of_items, bouts)
+        left = int(min(left, own.most_responses))
         newcomers = sorted(bouts.in_play.difference(*(it.items for it in bouts)))
         standing = self._scores(bouts)
         if newcomers:

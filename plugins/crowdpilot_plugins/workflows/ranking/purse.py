@@ -1,11 +1,13 @@
 """What the budget, the cap on responses and the size of the crowd still allow."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from crowdpilot.sdk import Review, Workbench
+from crowdpilot_plugins.workflows.ranking.bouts import Bouts
 
 _FEWEST_VOLUNTEERS = 3
 
@@ -24,6 +26,21 @@ class Purse:
         pages = cents // round(page_cents) if cents is not None and page_cents else math.inf
         room = review.progress.room
         return cls(pages, math.inf if room is None else room, review.page_size)
+
+    def for_pilot(self, share: float, bouts: Bouts) -> Self:
+        """What is left of the part that belongs to this share of the items."""
+        if share >= 1:
+            return self
+        rounds: defaultdict[int, list[int]] = defaultdict(list)
+        for bout in bouts:
+            rounds[bout.round].append(bout.wanted)
+        pages = sum(self.pages_for(len(it)) * max(it) for it in rounds.values())
+        responses = sum(map(sum, rounds.values()))
+        return replace(
+            self,
+            pages=max(share * (self.pages + pages) - pages, 0),
+            responses=max(share * (self.responses + responses) - responses, 0),
+        )
 
     @property
     def most_responses(self) -> float:
@@ -57,4 +74,5 @@ def per_item(bench: Workbench, bundle: Mapping[str, float], most: int) -> int:
         funds = cents + sum(count * review.prices[name] for name, count in taken.items())
         price = sum(count * review.prices[name] for name, count in bundle.items())
         bundles = min(bundles, funds / price)
+    bundles *= review.progress.share_of_items
     return int(min(max(bundles / max(len(bench.items), 1), 1), most))

@@ -89,7 +89,7 @@ class Tournament(Maximum):
         if len(bracket.alive) < 2:
             return Ruling(closing_note="The tournament is over.")
         purse = Purse.of(bench.review)
-        steps = self._plan(bench.review, bracket, bouts.last_round)
+        steps = self._plan(bench.review, bracket, bouts)
         pages, responses = cost_of(steps, purse)
         if not bouts.last_round and purse.share(pages, responses) > 1:
             return too_poor(bench.review, pages, responses)
@@ -107,9 +107,10 @@ class Tournament(Maximum):
         bouts.start_round([it for it in groups if len(it) > 1], steps[0].votes, _REASON)
         return None
 
-    def _plan(self, review: Review, bracket: Bracket, steps_done: int) -> list[Step]:
+    def _plan(self, review: Review, bracket: Bracket, bouts: Bouts) -> list[Step]:
         """Made anew at each step, from what is really left."""
-        purse, everyone, entrants = Purse.of(review), len(bracket.reached), len(bracket.alive)
+        purse = Purse.of(review).for_pilot(review.progress.share_of_items, bouts)
+        everyone, entrants = len(bracket.reached), len(bracket.alive)
         allowed = max(self.votes_per_item * everyone - bracket.asked, 1)
         planner = Planner(
             self.accuracy,
@@ -117,7 +118,7 @@ class Tournament(Maximum):
             votes=range(self.votes or 1, (self.votes or most_judges(review, _MOST_VOTES)) + 1),
             purse=replace(purse, responses=min(purse.responses, allowed)),
         )
-        most_steps = max((self.most_steps or math.inf) - steps_done, 1)
+        most_steps = max((self.most_steps or math.inf) - bouts.last_round, 1)
         if self.method == "bubble":
             return planner.bubble(entrants, everyone, most_steps)
         return planner.tournament(entrants, most_steps)

@@ -142,10 +142,11 @@ class Deluge(Labeller):
             for row in np.flatnonzero(pairs.is_heard).tolist()
         }
         keys = [it.key for it in bench.review.read_items(pairs.items)]
-        each = len(pairs.votes.rows) / max(pairs.fits.size, 1)
+        heard = pairs.fits[pairs.is_heard]
+        applied, each = heard.sum(), len(pairs.votes.rows) / max(heard.size, 1)
         return sdk.Report(
             answers=answers,
-            headline=f"{pairs.fits.sum():,} labels apply, by {each:.2f} votes an item and label.",
+            headline=f"{applied:,} labels apply, by {each:.2f} votes an item and label.",
             tables={"labels": pairs.table(keys, "label")},
         )
 
