@@ -75,6 +75,7 @@ def test_a_stage_keeps_to_its_share_and_a_raise_reaches_every_stage(local):
     first, second = campaign.status().stages
     assert (first.spent_cents, second.spent_cents) == (200, 600)
     assert first.reason == "This stage has used its share."
+    assert "Stage 'odd' stopped at its share." in campaign.status().reason
     campaign.set_limits(budget="16.00")
     campaign.resume()
     assert [it.spent_cents for it in finish(campaign).stages] == [400, 1200]
@@ -127,6 +128,22 @@ def test_a_corrected_answer_changes_what_is_passed_on(project):
     assert answers_to(campaign, "rest") == remainders([2, *range(5, 20, 2)]) | {"i3": "2"}
     assert sum(it["item"] == "i1" for it in project.export(campaign).responses) == 3
     assert campaign.audit().ok
+
+
+def test_answers_about_an_earlier_answer_that_has_changed_are_pointed_out(local):
+    campaign = numbers(local, 4).run(stages=[ODD, merged(REST, {"only": None})])
+    assert not campaign.summary().outdated
+    campaign.set_answer("i1", "no", "odd")
+    assert campaign.summary().outdated == {"rest": 1}
+
+
+@pytest.mark.parametrize("mode", ["posted", "hosted"])
+def test_authors_can_be_kept_from_judging_their_text(local, mode):
+    write = merged(ODD, {"question": {"kind": "text", "options": None}})
+    judge = merged(REST, {"only": None, "bar_authors": True, "controller": {"votes": 3}})
+    campaign = numbers(local, 3).run(stages=[write, judge], market={"mode": mode, "workers": 4})
+    rows = local.export(campaign).responses
+    assert len({(it["item"], it["worker"]) for it in rows}) == len(rows) == 12
 
 
 def test_a_discarded_worker_is_replaced_in_every_stage(local):
@@ -191,6 +208,7 @@ def test_a_late_page_of_an_earlier_stage_is_kept(project):
     [
         ({}, {"only": {"odd": "yse"}}, r"stage 'rest', only.odd: 'yse' is not one of the options"),
         ({}, {"only": {"od": "yes"}}, "'od'"),
+        ({}, {"bar_authors": True}, "needs an earlier stage in which workers write"),
         ({}, {"name": "odd"}, "another stage has that name"),
         ({}, {"question": {"name": "odd"}}, "an earlier stage has a question called 'odd'"),
         ({}, {"question": None}, r"stage 'rest'.*give one \[question\]"),

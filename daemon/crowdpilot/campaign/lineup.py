@@ -112,6 +112,15 @@ class Lineup:
             if is_own_asked or name not in self.file_templates
         }
 
+    @property
+    def written(self) -> list[str]:
+        """The sorts of question that workers answer in their own words."""
+        return [
+            name
+            for name, kind in self.asked.items()
+            if kind.scale == "nominal" and not (kind.is_categorical or kind.classes)
+        ]
+
     def template(self, name: str) -> Template:
         """Look one up without building the controller, unless it is the controller's own."""
         return self.file_templates.get(name) or self.templates[name]

@@ -63,6 +63,8 @@ class StageSpec(BaseModel):
     only: dict[str, Condition] = {}
     least_confidence: Share = 0
     most_confidence: Share = 1
+    #: Keeps from an item those who wrote text for it in an earlier stage.
+    bar_authors: bool = False
 
     instructions: Any = None
     subjective: Any = None
@@ -94,7 +96,7 @@ class StageSpec(BaseModel):
         return {**campaign, **own}
 
 
-_ABOUT_THE_CHAIN = {"name", "share", "only", "least_confidence", "most_confidence"}
+_ABOUT_THE_CHAIN = {"name", "share", "only", "least_confidence", "most_confidence", "bar_authors"}
 
 
 class Chain(BaseModel):

@@ -101,6 +101,11 @@ def _check_link(stage: Lineup, first: Lineup) -> None:
             f"{stage.source}: the first stage gets every item. Put the filter on the stage that "
             "it feeds."
         )
+    if own.bar_authors and (stage.workflow or not any(it.written for it in earlier.values())):
+        raise sdk.InputError(
+            f"{stage.source}: 'bar_authors' needs an earlier stage in which workers write, and "
+            "no workflow in this one. Remove it."
+        )
     if _market_of(stage) != _market_of(first) or stage.is_paid != first.is_paid:
         raise sdk.InputError(
             f"{stage.source}: all stages share one market, and all are paid or none. "

@@ -200,6 +200,12 @@ def show_summary(summary: Summary, out: Path) -> None:
     }
     _show_facts(facts)
     _show_stages(status)
+    for name, count in summary.outdated.items():
+        say(
+            f"In stage {name!r}, {count:,} item(s) were judged on an earlier answer that has "
+            "changed since. `crowdpilot explain` shows what workers saw.",
+            "yellow",
+        )
     _show_warnings(status)
     say(f"{summary.crowd_note or ''} The results are in {out}.".strip())
 

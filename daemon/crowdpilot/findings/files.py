@@ -60,8 +60,11 @@ def write_findings(results: Results, folder: Path) -> None:
     for name, tree in _trees(results).items():
         (folder / name).write_bytes(pydantic_core.to_json(tree, indent=2) + b"\n")
     for name, rows in _further_tables(results).items():
-        cells = ([as_cell(row.get(column)) for column in rows[0]] for row in rows)
-        write_table(folder / name, list(rows[0]), cells)
+        # Stages may fill one table, each with columns of its own.
+        header = list(dict.fromkeys(column for row in rows for column in row))
+        write_table(
+            folder / name, header, ([as_cell(row.get(it)) for it in header] for row in rows)
+        )
 
 
 def further_files(results: Results) -> list[str]:

@@ -13,9 +13,10 @@ from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED
 from crowdpilot.store import outbox, tables
 from crowdpilot.store.tables import OBJECTED_TO, State, intents, questions
-from crowdpilot.store.view import THIS_STAGE, Change
+from crowdpilot.store.view import STAGES, THIS_STAGE, Change
 
 PILOT_COMPLETE = "The pilot is complete."
+_SHARE_USED = "This stage has used its share."
 
 _STOPPED = sa.select(sa.func.count()).where(
     questions.c.stage_id == THIS_STAGE,
@@ -118,7 +119,7 @@ def _ending(change: Change, reason: str) -> str:
     if (reason == BUDGET_SPENT and campaign.kept_cents) or (
         reason == CAP_REACHED and campaign.kept_responses
     ):
-        reason = "This stage has used its share."
+        reason = _SHARE_USED
     if stopped := change.execute(_STOPPED).scalar_one():
         reason += f" Flags or skips stopped {stopped:,} question(s)."
     return reason
@@ -131,5 +132,12 @@ def _finish(change: Change, runtime: Runtime) -> None:
     if was_pilot:
         shares.set_pilot(change, runtime, None)
         change.enter(State.PAUSED, f"{PILOT_COMPLETE} {reason}")
-    else:
-        change.enter(State.DONE, reason)
+        return
+    # The last stage's word alone would pass a campaign that was cut short off as complete.
+    earlier = change.rows(STAGES)[: change.position]
+    if short := [repr(it.name) for it in earlier if it.ending.startswith(_SHARE_USED)]:
+        reason += (
+            f" Stage {', '.join(short)} stopped at its share. For more, raise its 'share' or "
+            "the limits."
+        )
+    change.enter(State.DONE, reason)

@@ -9,16 +9,30 @@ import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.findings.answers import Answer, as_cell
-from crowdpilot.loop import crowd, gold, roster, shares
+from crowdpilot.loop import crowd, gold, roster, rulings, shares
 from crowdpilot.loop.results import read_answers
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED
+from crowdpilot.loop.tally import ITS_ITEM
 from crowdpilot.loop.turn import Turn
-from crowdpilot.store.tables import items
-from crowdpilot.store.view import THIS_STAGE, Change, View
+from crowdpilot.store.tables import items, questions, responses, workers
+from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change, View
 
 _IN_PLAY = sa.select(items.c.key, items.c.cells).where(
     items.c.stage_id == THIS_STAGE, items.c.number < sa.bindparam("below")
+)
+_ASKED = (
+    sa.select(questions.c.number, items.c.key)
+    .join(items, ITS_ITEM)
+    .where(questions.c.stage_id == THIS_STAGE)
+)
+_AUTHORS = sa.select(items.c.key, workers.c.key).where(
+    responses.c.stage_id == THIS_STAGE,
+    responses.c.flag.is_(None),
+    (questions.c.stage_id == THIS_STAGE) & (questions.c.number == responses.c.question),
+    questions.c.template.in_(sa.bindparam("templates", expanding=True)),
+    ITS_ITEM,
+    (workers.c.campaign_id == THIS_CAMPAIGN) & (workers.c.number == responses.c.worker),
 )
 
 
@@ -32,11 +46,11 @@ def next_stage(view: View, runtime: Runtime) -> int | None:
 
 def hand_over(turn: Turn) -> None:
     with turn.view() as view:
-        position, responses = next_stage(view, turn.runtime) or 0, view.stage.responses
+        position, stored = next_stage(view, turn.runtime) or 0, view.stage.responses
         passed_on = _passed_on(view, turn.runtime) if position else None
     with turn.change() as change:
         # Someone may have come to the work site meanwhile.
-        if change.stage.responses != responses or change.campaign.pending:
+        if change.stage.responses != stored or change.campaign.pending:
             return
         shares.close_account(change)
         change.set_campaign(stage=position, crowd_gone=False, fruitless=0)
@@ -80,3 +94,14 @@ def _receive(change: Change, runtime: Runtime, rows: dict[str, sdk.Cells]) -> No
     if counts["edited"] or counts["removed"]:
         change.set_stage(item_edits=change.stage.item_edits + 1)
         gold.note_change(change)
+    if runtime.lineup.stages[change.position].bar_authors:
+        _bar_authors(change, runtime)
+
+
+def _bar_authors(change: Change, runtime: Runtime) -> None:
+    authors: defaultdict[str, list[str]] = defaultdict(list)
+    for earlier in runtime.lineup.chain[: change.position]:
+        with change.on_stage(earlier.position):
+            for item, worker in change.rows(_AUTHORS, templates=earlier.written):
+                authors[item].append(worker)
+    rulings.store_bars(change, {number: authors[item] for number, item in change.rows(_ASKED)})

@@ -37,7 +37,7 @@ def apply(
     )
     change.update(items, ({"number": int(n), "state": it} for n, it in ruling.item_states.items()))
     made = additions.spawn(change, ruling, runtime.lineup.file_templates)
-    _store_bars(change, {**ruling.barred, **{n: it.barred for n, it in made.items() if it.barred}})
+    store_bars(change, {**ruling.barred, **{n: it.barred for n, it in made.items() if it.barred}})
     first_asks = (
         {"question": number, "asks": int(it.asks), "value": float(it.value), "reason": it.reason}
         for number, it in made.items()
@@ -122,7 +122,7 @@ def _store_verdicts(
         postings.withdraw_unwanted(change)
 
 
-def _store_bars(change: Change, barred: Mapping[int, Sequence[str]]) -> None:
+def store_bars(change: Change, barred: Mapping[int, Sequence[str]]) -> None:
     if not barred:
         return
     change.set_stage(has_bars=True)

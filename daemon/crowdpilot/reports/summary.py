@@ -13,13 +13,16 @@ from crowdpilot.loop.results import begun
 from crowdpilot.loop.reviews import goal_of
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.reports.status import Status, read_status
-from crowdpilot.store.tables import State, responses
+from crowdpilot.store.tables import State, items, responses
 from crowdpilot.store.view import THIS_STAGE, View
 
 _UNCOUNTED = (
     sa.select(responses.c.flag, sa.func.count())
     .where(responses.c.stage_id == THIS_STAGE, responses.c.flag.is_not(None))
     .group_by(responses.c.flag)
+)
+_LISTED = sa.select(items.c.key, items.c.cells).where(
+    items.c.stage_id == THIS_STAGE, items.c.parent.is_(None), ~items.c.removed
 )
 
 
@@ -42,6 +45,8 @@ class Summary:
     crowd_facts: Mapping[str, int]
     #: By question name, what a workflow has made.
     headlines: Mapping[str, str]
+    #: By stage, how many of its items show an earlier answer that has changed since.
+    outdated: Mapping[str, int]
 
     @property
     def succeeded(self) -> bool:
@@ -62,8 +67,10 @@ def summarise(view: View, runtime: Runtime, results: Results) -> Summary:
     for (_, question), answer in given.items():
         template = question if question in names else question.partition("/")[0]
         answers.setdefault(template, Counter())[answer] += 1
-    marks, uncounted = list[bool](), Counter[str]()
+    marks, uncounted, outdated = list[bool](), Counter[str](), dict[str, int]()
     for stage in begun(view, runtime):
+        if count := _outdated(view, stage, given):
+            outdated[view.stage.name] = count
         marks += _marks(stage, results)
         uncounted.update(dict(view.rows(_UNCOUNTED)))
     return Summary(
@@ -79,6 +86,15 @@ def summarise(view: View, runtime: Runtime, results: Results) -> Summary:
         crowd_note=runtime.lineup.adapter.crowd_note,
         crowd_facts=runtime.simulator.facts() if runtime.simulator else {},
         headlines={name: it.headline for name, it in results.reports.items()},
+        outdated=outdated,
+    )
+
+
+def _outdated(view: View, runtime: Runtime, given: Mapping[tuple[str, str], str]) -> int:
+    shown = runtime.lineup.answer_columns.keys() & runtime.lineup.shown
+    return sum(
+        any(cells.get(column) != given.get((key, column)) for column in shown)
+        for key, cells in (view.rows(_LISTED) if shown else ())
     )
 
 
