@@ -216,3 +216,12 @@ def test_a_pilot_leaves_most_of_a_tight_budget_for_the_other_items(local, method
     more = {"ratings": 20, "passes": 0} if method == "sort" else {"votes_per_item": 50}
     campaign = prepare(local, method, 12, **more).run(pilot=3, limits={"budget": "1.20"})
     assert 0 < campaign.status().spent_cents <= 60
+
+
+def test_a_sort_can_take_over_from_the_default_controller_but_not_give_way_to_it(local):
+    prepare(local, "sort", 4).run(controller=None, limits={"responses": 4})
+    campaign = local.run(controller=METHODS["sort"][1], limits={"responses": None})
+    assert campaign.status().state == "done"
+    assert winners(campaign) == ["i1"]
+    with pytest.raises(InputError, match="its workflow has responses to questions of its own"):
+        local.load(controller=None)

@@ -103,6 +103,8 @@ def _market_problem(old: Lineup, new: Lineup) -> str | None:
 def _question_problem(view: View, old: Lineup, new: Lineup) -> str | None:
     named_by_prompt = {each.kind.prompt: name for name, each in new.file_templates.items()}
     for name in view.execute(_TEMPLATES_IN_USE).scalars().all():
+        if name not in old.file_templates and _drops_workflow(old, new):
+            return "its workflow has responses to questions of its own, so it must stay."
         if name not in new.templates:
             return (
                 f"question {name!r} has responses, so one question must keep name = "
@@ -127,6 +129,13 @@ def _question_problem(view: View, old: Lineup, new: Lineup) -> str | None:
         ):
             return f"{encoded} has been given as an answer to {name!r}, so that option must stay."
     return None
+
+
+def _drops_workflow(old: Lineup, new: Lineup) -> bool:
+    """One that asks the same sorts of question can take over from it."""
+    before, after = (it.templates.keys() - it.file_templates.keys() for it in (old, new))
+    is_replaced = old.spec.controller.name != new.spec.controller.name
+    return bool(old.workflow) and is_replaced and before != after
 
 
 def _still_reads(kind: sdk.QuestionKind, value: Any, cells: sdk.Cells) -> bool:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.campaign.draft import Draft
+from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.control import edits, item_sync, steering
 from crowdpilot.loop import postings, shares
 from crowdpilot.loop.board import encode_value
@@ -17,6 +18,7 @@ from crowdpilot.store import keys
 from crowdpilot.store.tables import (
     State,
     campaigns,
+    items,
     questions,
     responses,
     revisions,
@@ -31,6 +33,7 @@ _IMPORTED = sa.select(questions.c.key, workers.c.key, responses.c.value).where(
     (questions.c.stage_id == THIS_STAGE) & (questions.c.number == responses.c.question),
     (workers.c.campaign_id == THIS_CAMPAIGN) & (workers.c.number == responses.c.worker),
 )
+_FORGET_ITEM_STATES = items.update().where(items.c.stage_id == THIS_STAGE).values(state=None)
 
 
 class _RehearsalOverError(Exception):
@@ -112,6 +115,7 @@ def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
     changes = edits.differences(old.document, new.document)
     if changes:
         edits.refuse_unsafe(change, old, new)
+        _forget_replaced_controllers(change, old, new)
     if (venue := new.adapter.venue) != runtime.venue:
         raise sdk.InputError(
             f"{new.source}: this campaign runs on {runtime.venue.address}, but the file and the "
@@ -146,6 +150,15 @@ def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
         steering.note_edit(change)
         shares.go_back(change)
     return changes + imported + _overruled_limits(change, draft)
+
+
+def _forget_replaced_controllers(change: Change, old: Lineup, new: Lineup) -> None:
+    """A workflow takes the stored state for its own, so it must not meet another's."""
+    for before, after in zip(old.chain, new.chain, strict=False):
+        if after.workflow and before.spec.controller.name != after.spec.controller.name:
+            with change.on_stage(after.position):
+                change.set_stage(controller_state=None, expected_accuracy=None)
+                change.execute(_FORGET_ITEM_STATES)
 
 
 def _overruled_limits(change: Change, draft: Draft) -> list[str]:
