@@ -146,6 +146,19 @@ def test_authors_can_be_kept_from_judging_their_text(local, mode):
     assert len({(it["item"], it["worker"]) for it in rows}) == len(rows) == 12
 
 
+def test_stages_that_fill_one_table_keep_their_columns_and_leave_no_stale_rows(local):
+    def contest(name, column, **keys):
+        question = {"kind": "ballot", "prompt": "Which?", "compare": [column]}
+        controller = {"name": "tournament", "votes": 1}
+        return {"name": name, "question": question, "controller": controller, **keys}
+
+    stages = [ODD, contest("first", "text"), contest("second", "by_three")]
+    rows = local.export(numbers(local, 2).run(stages=stages)).standings
+    assert sorted(it["by_three"] for it in rows if it["question"] == "second") == ["0", "1"]
+    stages[1] |= {"only": {"text": "none"}}
+    assert local.export(local.run(stages=stages)).standings == []
+
+
 def test_a_discarded_worker_is_replaced_in_every_stage(local):
     campaign = numbers(local).run(market={"workers": 3})
     rows = local.export(campaign).responses
@@ -209,6 +222,9 @@ def test_a_late_page_of_an_earlier_stage_is_kept(project):
         ({}, {"only": {"odd": "yse"}}, r"stage 'rest', only.odd: 'yse' is not one of the options"),
         ({}, {"only": {"od": "yes"}}, "'od'"),
         ({}, {"bar_authors": True}, "needs an earlier stage in which workers write"),
+        ({}, {"only": {"odd": {"at_least": 1}}}, "none of that question's options is a number"),
+        ({}, {"only": {"text": {"at_least": 2, "at_most": 1}}}, "no item could pass"),
+        ({}, {"least_confidence": 0.9, "most_confidence": 0.5}, "no item could pass"),
         ({}, {"name": "odd"}, "another stage has that name"),
         ({}, {"question": {"name": "odd"}}, "an earlier stage has a question called 'odd'"),
         ({}, {"question": None}, r"stage 'rest'.*give one \[question\]"),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
@@ -31,6 +31,12 @@ class Condition(BaseModel):
         if isinstance(value, dict):
             return value
         return {"any_of": value if isinstance(value, list) else [value]}
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if self.at_least > self.at_most:
+            raise ValueError("'at_least' is above 'at_most', so no item could pass")
+        return self
 
     def holds(self, cell: str) -> bool:
         """Of a set of answers, one is enough."""
@@ -77,6 +83,12 @@ class StageSpec(BaseModel):
     controller: _Table = None
     router: _Table = None
     policy: _Table = None
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if self.least_confidence > self.most_confidence:
+            raise ValueError("'least_confidence' is above 'most_confidence', so no item could pass")
+        return self
 
     def admits(self, cells: sdk.Cells, confidences: Sequence[float | None]) -> bool:
         """An item is as sure as the least sure of its answers, and one with no figure is not."""

@@ -122,6 +122,12 @@ def _check_link(stage: Lineup, first: Lineup) -> None:
                 kind.parse_answer(value, {})
             except sdk.InvalidResponseError as error:
                 raise sdk.InputError(f"{stage.source}, only.{name}: {error}") from None
+        is_bounded = is_known and kind.classes and not condition.any_of
+        if is_bounded and not any(condition.holds(str(it)) for it in kind.classes):
+            raise sdk.InputError(
+                f"{stage.source}, only.{name}: none of that question's options is a number within "
+                "these bounds. List the options instead."
+            )
 
 
 def _market_of(lineup: Lineup) -> object:

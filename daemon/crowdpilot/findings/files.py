@@ -61,7 +61,7 @@ def write_findings(results: Results, folder: Path) -> None:
         (folder / name).write_bytes(pydantic_core.to_json(tree, indent=2) + b"\n")
     for name, rows in _further_tables(results).items():
         # Stages may fill one table, each with columns of its own.
-        header = list(dict.fromkeys(column for row in rows for column in row))
+        header = list(dict.fromkeys(column for row in rows for column in row)) or ["question"]
         write_table(
             folder / name, header, ([as_cell(row.get(it)) for it in header] for row in rows)
         )
@@ -82,6 +82,9 @@ def _further_tables(results: Results) -> dict[str, list[dict[str, JsonValue]]]:
     sources: dict[str, Finding | sdk.Report] = {**results.findings, **results.reports}
     for question, source in sources.items():
         for name, rows in source.tables.items():
+            if question in results.reports:
+                # Even with no rows, it must replace what an earlier export left.
+                tables.setdefault(f"{name}.csv", [])
             for row in rows:
                 worker = row.get("worker")
                 named = (
