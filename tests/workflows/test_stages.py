@@ -225,6 +225,11 @@ def test_a_late_page_of_an_earlier_stage_is_kept(project):
         ({}, {"only": {"odd": {"at_least": 1}}}, "none of that question's options is a number"),
         ({}, {"only": {"text": {"at_least": 2, "at_most": 1}}}, "no item could pass"),
         ({}, {"least_confidence": 0.9, "most_confidence": 0.5}, "no item could pass"),
+        (
+            {"question": {"kind": "text", "options": None}, "controller": "selection"},
+            {"least_confidence": 0.5},
+            "gives no confidences",
+        ),
         ({}, {"name": "odd"}, "another stage has that name"),
         ({}, {"question": {"name": "odd"}}, "an earlier stage has a question called 'odd'"),
         ({}, {"question": None}, r"stage 'rest'.*give one \[question\]"),

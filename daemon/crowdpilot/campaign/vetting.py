@@ -101,6 +101,12 @@ def _check_link(stage: Lineup, first: Lineup) -> None:
             f"{stage.source}: the first stage gets every item. Put the filter on the stage that "
             "it feeds."
         )
+    feeder = own.least_confidence and stage.chain[stage.position - 1].workflow
+    if feeder and not feeder.gives_confidence:
+        raise sdk.InputError(
+            f"{stage.source}: the workflow before it gives no confidences, so no item could pass. "
+            "Remove 'least_confidence'."
+        )
     if own.bar_authors and (stage.workflow or not any(it.written for it in earlier.values())):
         raise sdk.InputError(
             f"{stage.source}: 'bar_authors' needs an earlier stage in which workers write, and "

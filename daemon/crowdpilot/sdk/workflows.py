@@ -92,6 +92,8 @@ class Workflow(Controller):
     asks_own_question: ClassVar[bool] = True
     #: Its answers are of the question's kind, and not ranks, say. Gold then replaces them.
     answers_in_kind: ClassVar[bool] = True
+    #: Its conclusions can have a confidence, so a later stage may filter on that.
+    gives_confidence: ClassVar[bool] = False
 
     def objection(self, setting: Setting) -> str | None:
         return None if len(setting.kinds) == 1 else "a workflow needs a file with one question"

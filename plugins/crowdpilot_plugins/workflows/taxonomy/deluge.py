@@ -48,6 +48,7 @@ class State(BaseModel):
 
 class Deluge(Labeller):
     asks_own_question = False
+    gives_confidence = True
     column = "proposed label"
 
     def objection(self, setting: sdk.Setting) -> str | None:
