@@ -7,7 +7,7 @@ demo: .venv/.installed
 	$(BIN)/crowdpilot demo
 
 test: .venv/.installed-test
-	$(BIN)/pytest -n auto $(ARGS)
+	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal $(ARGS)
 
 lint: .venv/.installed-test .venv/.installed-lint
 	$(BIN)/ruff check .

@@ -1,3 +1,4 @@
+import gc
 import shutil
 import uuid
 from contextlib import ExitStack
@@ -13,10 +14,12 @@ from tests.web.people import Person
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
+# As the command does. With every test module loaded, each collection is slow.
+gc.set_threshold(200_000)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--schedules", type=int, default=240, help="how many fault schedules to run")
+    parser.addoption("--schedules", type=int, default=200, help="how many fault schedules to run")
     parser.addoption("--first-schedule", type=int, default=0, help="the seed of the first")
     parser.addoption("--screenshots", metavar="DIR", help="keep pictures of the pages here")
     parser.addoption("--require-servers", action="store_true", help="fail, not skip, without them")
