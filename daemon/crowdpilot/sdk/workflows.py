@@ -85,7 +85,6 @@ def _is_workable(own: Task) -> bool:
 class Workflow(Controller):
     """Its answers replace the aggregator's, on the file's one question."""
 
-    reports_own_questions: ClassVar[bool] = False
     #: Whether `advance` needs every item, and not only those with news.
     spans_items: ClassVar[bool] = False
     #: If not, the file's question only holds the answer, and previews leave it out.

@@ -1,5 +1,7 @@
 """What a campaign's goal means for any controller."""
 
+import math
+
 from crowdpilot.sdk import Review
 
 #: Until this many second votes are in, the crowd's accuracy is only an assumption.
@@ -15,6 +17,15 @@ def price_in_errors(review: Review, least: float) -> float:
     """The wrong answers that a response must avoid to be worth buying."""
     error_cost = review.goal.error_cost_cents
     return response_cents(review) / error_cost if error_cost else least
+
+
+def responses_allowed(review: Review) -> float:
+    """Pending ones included. A pilot gets its share."""
+    progress = review.progress
+    if progress.responses_left is None:
+        return math.inf
+    total = progress.responses + progress.pending + progress.responses_left
+    return total * progress.share_of_items - progress.responses
 
 
 def is_measured(review: Review) -> bool:

@@ -105,8 +105,7 @@ def unanswered(sheet: Sheet) -> BoolArray:
 
 def _pilot_share_spent(review: Review) -> str | None:
     progress = review.progress
-    if progress.share_of_items == 1 or progress.responses_left is None or progress.unanswered:
+    if progress.share_of_items == 1 or progress.unanswered or goals.responses_allowed(review) > 0:
         return None
-    affordable = progress.responses + progress.pending + progress.responses_left
-    share = max(progress.share_of_items * affordable, _PILOT_VOTES * progress.questions)
-    return "It has used its share of the budget." if progress.responses >= share else None
+    has_its_least = progress.responses >= _PILOT_VOTES * progress.questions
+    return "It has used its share of the budget." if has_its_least else None

@@ -9,7 +9,7 @@ from pydantic import Field
 from crowdpilot.sdk import BoolArray, FloatArray, IntArray, Review, Ruling, Sheet, Verdicts
 from crowdpilot_plugins.controllers import goals
 from crowdpilot_plugins.controllers.adaptive.plan import Plan, plan_for
-from crowdpilot_plugins.controllers.adaptive.prospects import Prospects, advise, responses_allowed
+from crowdpilot_plugins.controllers.adaptive.prospects import Prospects, advise
 from crowdpilot_plugins.controllers.adaptive.votes import log_odds_of, range_of_confidence, size_up
 from crowdpilot_plugins.controllers.fitted import fits_of, with_fits
 from crowdpilot_plugins.controllers.worth import PRICES, WorthController, unanswered
@@ -64,7 +64,7 @@ class Adaptive(WorthController):
         """`bar` is the value of the last response that the campaign will buy."""
         prospects = self._prospects(review, capped=True)
         least = goals.price_in_errors(review, self.least_value)
-        by_limits = prospects.price_spending(responses_allowed(review))
+        by_limits = prospects.price_spending(goals.responses_allowed(review))
         by_target = prospects.price_reaching(review.goal.accuracy or 1)
         loss = self._prospects(review, capped=False).at(least)[1] - prospects.at(least)[1]
         is_capped = loss >= _NOTABLE_LOSS
@@ -140,7 +140,7 @@ def _due_for_a_check(sheet: Sheet, review: Review, gold_share: float) -> BoolArr
     is_tiny = workers < _FEWEST_TO_CHECK and progress.responses > workers * review.page_size
     if is_tiny or not progress.unanswered:
         return np.zeros(len(sheet.questions), bool)
-    usable = (1 - gold_share) * responses_allowed(review) - gold_share * progress.responses
+    usable = (1 - gold_share) * goals.responses_allowed(review) - gold_share * progress.responses
     spare = usable + progress.overlap - progress.unanswered
     wanted = max(goals.OVERLAP_NEEDED, _CHECKS_PER_WORKER * workers)
     share = min(_MOST_FOR_CHECKS * spare / progress.questions, wanted / max(progress.responses, 1))

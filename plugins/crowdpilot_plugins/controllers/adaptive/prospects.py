@@ -7,6 +7,7 @@ import numpy as np
 
 from crowdpilot.sdk import FloatArray, Progress, Review, format_money
 from crowdpilot_plugins.controllers import goals
+from crowdpilot_plugins.controllers.goals import responses_allowed
 from crowdpilot_plugins.controllers.worth import PRICES
 
 
@@ -26,15 +27,6 @@ class Prospects:
     def at(self, price: float) -> tuple[float, float]:
         responses, accuracy = (np.interp(price, PRICES, it) for it in vars(self).values())
         return float(responses), float(accuracy)
-
-
-def responses_allowed(review: Review) -> float:
-    """Pending ones included. A pilot gets its share."""
-    progress = review.progress
-    if progress.responses_left is None:
-        return math.inf
-    total = progress.responses + progress.pending + progress.responses_left
-    return total * progress.share_of_items - progress.responses
 
 
 def advise(prospects: Prospects, review: Review, least_price: float, *, is_capped: bool) -> str:

@@ -21,7 +21,6 @@ from crowdpilot.sdk import (
     Verdicts,
 )
 from crowdpilot_plugins.controllers import goals
-from crowdpilot_plugins.controllers.adaptive.prospects import responses_allowed
 from crowdpilot_plugins.controllers.crowdscreen.rates import Estimate, Rates
 from crowdpilot_plugins.controllers.crowdscreen.rule import (
     Rule,
@@ -30,6 +29,7 @@ from crowdpilot_plugins.controllers.crowdscreen.rule import (
     least_error,
 )
 from crowdpilot_plugins.controllers.fitted import Fit, fits_of, with_fits
+from crowdpilot_plugins.controllers.goals import responses_allowed
 from crowdpilot_plugins.controllers.next_vote import chances_of, confusion_of
 from crowdpilot_plugins.controllers.selecting import lacks_options
 from crowdpilot_plugins.controllers.worth import PRICES

@@ -102,8 +102,7 @@ class Deluge(Labeller):
             note = "More responses would not be worth their price."
         elif target:
             note += f" The target of {target:.1%} is out of reach."
-        is_met = target and accuracy >= target and not tally.unheard
-        hold = f"The expected accuracy has reached the target of {target:.1%}." if is_met else None
+        hold = None if tally.unheard else goals.target_reached(accuracy, target)
         if not (hold or tally.unheard) and _has_used_a_pilots_share(review):
             hold = "It has had its share of the limits."
         pairs.ask_best(values, round(tally.wanting))
