@@ -127,7 +127,7 @@ class EmbeddedWorker:
 
 @cache
 def _configured_engine() -> Engine:
-    return Engine(Database(settings.database_url()), Host())
+    return Engine(Database(settings.database_url()), Host(), broker_url=settings.broker_url())
 
 
 app = create_app(settings.broker_url(), _configured_engine)

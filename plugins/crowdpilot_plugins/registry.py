@@ -139,5 +139,10 @@ def register_policies() -> list[Entry]:
             "waves",
             "policies.waves:Waves",
             "Releases work in waves, so that later asks gain from earlier answers.",
-        )
+        ),
+        _entry(
+            "erlang",
+            "policies.erlang:Erlang",
+            "Sizes a retainer pool for a miss rate or the least cost.",
+        ),
     ]

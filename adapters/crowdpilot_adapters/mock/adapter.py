@@ -12,13 +12,14 @@ from crowdpilot_adapters.mock.answerable import check_answerable
 from crowdpilot_adapters.mock.crowd import CrowdOptions
 from crowdpilot_adapters.mock.faults import Faults, FaultyMarket
 from crowdpilot_adapters.mock.stand_in import StandIn
+from crowdpilot_adapters.mock.timed import TimedMarket, Timing
 
 
 class Mock(sdk.Adapter, CrowdOptions):
     fixed_options = frozenset({"mode", "workers", "seed", "truth"})
     crowd_note = "The crowd is simulated."
 
-    mode: Literal["posted", "hosted"] = "posted"
+    mode: Literal["posted", "hosted", "timed"] = "posted"
     #: Added to each reward and bonus, rounded half up, and at least a cent.
     fee_percent: Annotated[Decimal, Field(ge=0, le=1000)] = Decimal(20)
     #: The account's balance. Without it the account never runs out.
@@ -26,14 +27,20 @@ class Mock(sdk.Adapter, CrowdOptions):
     #: Whether the market recognises a repeated post or payment by its key.
     deduplicates: bool = True
     faults: Faults = Faults()
+    timing: Timing = Timing()
 
     @property
     def abilities(self) -> sdk.Abilities:
-        hosted = self.mode == "hosted"
+        hosted, timed = self.mode != "posted", self.mode == "timed"
         return sdk.Abilities(
             hosted=hosted,
             extends=hosted,
+            messages=True,
+            recycles_places=timed,
+            pays_arrivals=timed,
             simulated=True,
+            real_time=timed,
+            poll_seconds=60 if timed else 10,
             batch_size=2000 if self.deduplicates else 1,
         )
 
@@ -53,7 +60,11 @@ class Mock(sdk.Adapter, CrowdOptions):
         return cents + max(int(fee.to_integral_value(ROUND_HALF_UP)), min(math.ceil(fee), 1))
 
     def connect(self, context: sdk.MarketContext) -> sdk.Market:
-        market = FaultyMarket(self, context, self, self.faults)
+        market = (
+            TimedMarket(self, context, self, self.timing)
+            if self.mode == "timed"
+            else FaultyMarket(self, context, self, self.faults)
+        )
         market.deduplicates, market.funds_cents = self.deduplicates, self.funds
         return market
 

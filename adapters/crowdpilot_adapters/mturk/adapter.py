@@ -117,6 +117,7 @@ class MTurk(sdk.Adapter):
             # Ten assignments would double the fee, so a tenth vote goes on a new HIT. External
             # HITs are all alike, and a worker could take each of several places only once.
             max_places=1 if self.external else fees.MOST_ASSIGNMENTS,
+            messages=True,
             batch_size=20,
             poll_seconds=poll_seconds,
         )

@@ -16,6 +16,7 @@ from crowdpilot_adapters.mturk.qualifications import LIMIT, Qualifications
 from crowdpilot_adapters.mturk.records import Placement, Records
 
 #: MTurk remembers a request token for 24 hours.
+_SUBJECT_CHARACTERS = 200
 _TOKEN_SECONDS = 23 * 3600
 
 _CLEANED_PER_CALL = 200
@@ -69,6 +70,9 @@ class MTurkMarket(sdk.Market):
         return dict.fromkeys(found, sdk.Done())
 
     def repeat_is_harmless(self, intent: sdk.Intent, age_seconds: float) -> bool:
+        if isinstance(intent, sdk.Message):
+            # MTurk takes no token for one, and keeps no record of it.
+            return False
         needs_token = isinstance(intent, sdk.Post) or (
             isinstance(intent, sdk.Pay) and intent.bonus_for is not None
         )
@@ -121,8 +125,26 @@ class MTurkMarket(sdk.Market):
                 change = self._qualifications.grant if excluded else self._qualifications.revoke
                 if pages.is_worker_id(worker):
                     change(self._qualifications.id_of(LIMIT), worker)
+            case sdk.Message():
+                self._notify(intent)
             case sdk.Extend():
                 raise RefusedError("Unsupported", "A follow-up on MTurk is a posting of its own.")
+
+    def _notify(self, message: sdk.Message) -> None:
+        reply = self._client.call(
+            "notify_workers",
+            Subject=message.text.splitlines()[0][:_SUBJECT_CHARACTERS],
+            MessageText=message.text,
+            WorkerIds=[message.worker],
+        )
+        for failure in reply.get("NotifyWorkersFailureStatuses", ()):
+            code, reason = (
+                failure["NotifyWorkersFailureCode"],
+                failure["NotifyWorkersFailureMessage"],
+            )
+            if code == "SoftFailure":
+                raise NotYetError(reason, progressed=False)
+            raise RefusedError(code, reason)
 
     def _approve(self, payment: sdk.Pay) -> None:
         try:

@@ -66,7 +66,7 @@ class BookedMarket(sdk.SimulatedMarket):
         return outcomes
 
     def repeat_is_ignored(self, intent: sdk.Intent) -> bool:
-        return self.deduplicates or not isinstance(intent, sdk.Post | sdk.Pay)
+        return self.deduplicates or not isinstance(intent, sdk.Post | sdk.Pay | sdk.Message)
 
     def repeat_is_harmless(self, intent: sdk.Intent, age_seconds: float) -> bool:
         return self.repeat_is_ignored(intent)
@@ -124,6 +124,8 @@ class BookedMarket(sdk.SimulatedMarket):
                             return refusal
                         listing.places += more
                     desk.touch(listing)
+            case sdk.Message(worker=worker, text=text):
+                return {"to": worker, "text": text}
         return {}
 
     def _post(self, desk: Desk, post: sdk.Post) -> dict[str, Any] | sdk.Refused:

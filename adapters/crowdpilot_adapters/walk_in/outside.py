@@ -8,7 +8,7 @@ from urllib.parse import quote
 from pydantic import Field
 
 from crowdpilot import sdk
-from crowdpilot_adapters.walk_in.market import ABILITIES, WalkInMarket
+from crowdpilot_adapters.walk_in import ABILITIES
 
 _PLACEHOLDER = "WORKER_ID"
 
@@ -37,7 +37,7 @@ class Outside(sdk.Adapter):
         return OutsideMarket(self.worker_parameter)
 
 
-class OutsideMarket(WalkInMarket):
+class OutsideMarket(sdk.WalkInMarket):
     def __init__(self, parameter: str) -> None:
         self._parameter = parameter
 

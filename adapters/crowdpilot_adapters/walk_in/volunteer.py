@@ -1,7 +1,7 @@
 """Unpaid people with a link."""
 
 from crowdpilot import sdk
-from crowdpilot_adapters.walk_in.market import ABILITIES, WalkInMarket
+from crowdpilot_adapters.walk_in import ABILITIES
 
 
 class Volunteer(sdk.Adapter):
@@ -17,4 +17,4 @@ class Volunteer(sdk.Adapter):
         return sdk.Door(admits="invited" if self.invitations else "anyone")
 
     def connect(self, context: sdk.MarketContext) -> sdk.Market:
-        return WalkInMarket()
+        return sdk.WalkInMarket()

@@ -1,6 +1,5 @@
 """One stored campaign, and all that can be done to it."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from os import PathLike
@@ -9,7 +8,7 @@ from typing import Literal
 
 from pydantic import JsonValue
 
-from crowdpilot.control import adding, curating, links, spot_checks, steering
+from crowdpilot.control import adding, asking, curating, links, rewarding, spot_checks, steering
 from crowdpilot.findings.answers import Results
 from crowdpilot.loop.results import read_results, read_skills
 from crowdpilot.loop.runtime import Engine, Runtime
@@ -21,6 +20,7 @@ from crowdpilot.reports.status import Status, read_status
 from crowdpilot.reports.summary import Summary, summarise
 from crowdpilot.reports.workers import Worker, read_workers
 from crowdpilot.sdk.tables import check_destination
+from crowdpilot.store import bell
 from crowdpilot.store.view import View
 
 Watcher = Callable[[Status], object]
@@ -62,13 +62,16 @@ class Campaign:
 
         with self._engine.view(self.id) as view:
             campaign_uuid = view.campaign.uuid
-        with EmbeddedWorker(self._engine, self._broker_url) as worker:
+        with (
+            EmbeddedWorker(self._engine, self._broker_url) as worker,
+            self._engine.bell.alarm(bell.DUE) as sleep,
+        ):
             while (status := self.status()).busy:
                 worker.check()
                 worker.sweep(campaign_uuid)
                 if watch:
                     watch(status)
-                time.sleep(_WATCH_SECONDS)
+                sleep(_WATCH_SECONDS)
         return status
 
     def step(self) -> Status:
@@ -99,6 +102,21 @@ class Campaign:
     def add_items(self, items: Sequence[Mapping[str, object]]) -> list[str]:
         """Return their ids. A finished campaign starts again."""
         return adding.add_items(self._engine, self.id, items)
+
+    def ask(self, item: Mapping[str, object], within: str | float = "30s") -> asking.Reply:
+        """Add an item and wait for its answer, or until `within` has passed. It needs a runner."""
+        return self.inquire(item, within).wait()
+
+    def inquire(self, item: Mapping[str, object], within: str | float) -> asking.Inquiry:
+        """`ask`, without the waiting."""
+        return asking.ask(self._engine, self.id, item, within)
+
+    def bonus(self, amount: str, reason: str, workers: Iterable[str] | None) -> rewarding.Receipt:
+        """Pay each worker once for this reason. None means all who handed in a page."""
+        return rewarding.bonus(self._engine, self.id, workers, amount, reason)
+
+    def message(self, text: str, workers: Iterable[str] | None) -> rewarding.Receipt:
+        return rewarding.message(self._engine, self.id, workers, text)
 
     def set_answer(self, item: str, answer: JsonValue, question: str | None = None) -> None:
         """Make it gold. None hands the question back to the crowd."""
@@ -144,11 +162,11 @@ class Campaign:
     @property
     def needs_site(self) -> bool:
         """Its workers come to the work site, so a `Server` must be up while it runs."""
-        return self._runtime().lineup.adapter.door is not None
+        return self._runtime().lineup.has_door
 
     @property
     def can_invite(self) -> bool:
-        return links.can_invite(self._runtime())
+        return links.inviting(self._runtime()) is not None
 
     def link(self) -> str | None:
         """The link to share, if there is one for everybody and a site has served it."""

@@ -46,7 +46,7 @@ class Workspace:
 
     @cached_property
     def engine(self) -> Engine:
-        return Engine(Database(self._database_url), self.plugins)
+        return Engine(Database(self._database_url), self.plugins, broker_url=self.broker_url)
 
     def check(self, file: str | PathLike[str]) -> Check:
         """Raise what `load` would raise, but store nothing."""
@@ -60,11 +60,10 @@ class Workspace:
         """Store a new campaign, or apply an edited file to the stored one. Nothing is spent."""
         draft = file if isinstance(file, Draft) else read_draft(self.plugins, Path(file))
         # Checked first, since an edit takes effect at once on a campaign that is running elsewhere.
-        if (venue := draft.lineup.adapter.venue).live != live:
+        if ((venue := draft.lineup.live_venue) is not None) != live:
             raise sdk.InputError(
-                f"{venue.address} pays real money. Add --live (in Python, live=True) if you "
-                "mean it."
-                if venue.live
+                f"{venue} pays real money. Add --live (in Python, live=True) if you mean it."
+                if venue is not None
                 else "This campaign's market pays no real money. Leave out --live."
             )
         campaign_id, changes = loading.load(self.engine, draft)
@@ -86,6 +85,7 @@ class Workspace:
 
     def close(self) -> None:
         if "engine" in vars(self):
+            self.engine.bell.close()
             self.engine.database.close()
 
     def __enter__(self) -> Self:

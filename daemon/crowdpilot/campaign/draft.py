@@ -9,6 +9,7 @@ from crowdpilot import sdk
 from crowdpilot.campaign import media, vetting
 from crowdpilot.campaign.attachments import Attachments, read_attachments
 from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.campaign.retainer import with_shared_pool
 from crowdpilot.campaign.spec import read_document
 from crowdpilot.campaign.track_records import read_track_records
 from crowdpilot.campaign.trust import GENERATED
@@ -34,6 +35,7 @@ def read_draft(plugins: Host, path: Path) -> Draft:
 
 
 def draft_from(plugins: Host, document: Mapping[str, Any], folder: Path, source: str) -> Draft:
+    document = with_shared_pool(document, folder, source, read_document)
     lineup = Lineup(plugins, document, folder, source)
     vetting.check(lineup)
     for column in lineup.secret_columns.intersection(
@@ -49,15 +51,16 @@ def draft_from(plugins: Host, document: Mapping[str, Any], folder: Path, source:
             f"{source}: column {column!r} holds right answers, so no plugin may read it."
         )
     path = lineup.spec.items
-    items = (
-        _read_folder(lineup)
-        if path.is_dir()
-        else read_items(path, [*lineup.columns, *sorted(lineup.secret_columns)])
-    )
+    if path is None:
+        items = {}
+    elif path.is_dir():
+        items = _read_folder(lineup, path)
+    else:
+        items = read_items(path, [*lineup.columns, *sorted(lineup.secret_columns)])
     vetting.check_items(lineup, items, str(path))
     for stage in lineup.chain:
         known = sum(1 for _ in stage.gold_in(items, str(path)))
-        if stage.gold_columns and known in (0, len(items) * len(stage.kinds)):
+        if items and stage.gold_columns and known in (0, len(items) * len(stage.kinds)):
             problem = "has an answer for every item" if known else "is empty"
             raise sdk.InputError(
                 f"{path}: the gold column {problem}. Fill it in for some items only."
@@ -67,19 +70,19 @@ def draft_from(plugins: Host, document: Mapping[str, Any], folder: Path, source:
         lineup,
         items,
         _read_earlier(earlier, lineup, items) if earlier else [],
-        read_attachments(lineup, next(iter(items.values()))),
+        read_attachments(lineup, next(iter(items.values()), lineup.columns)),
         read_track_records(records) if records else {},
     )
 
 
-def _read_folder(lineup: Lineup) -> dict[str, sdk.Cells]:
+def _read_folder(lineup: Lineup, path: Path) -> dict[str, sdk.Cells]:
     column = media.FILE_COLUMN
     if set(lineup.columns) != {column} or not all(kind.media for kind in lineup.kinds.values()):
         raise sdk.InputError(
             f"{lineup.source}: 'items' is a folder, so each question needs show = [\"{column}\"] "
             f'and media = {{ {column} = "image" }}, or "audio" or "video".'
         )
-    return media.folder_items(lineup.spec.items)
+    return media.folder_items(path)
 
 
 def read_items(path: Path, columns: Sequence[str]) -> dict[str, sdk.Cells]:
@@ -107,6 +110,7 @@ def _read_earlier(
     path: Path, lineup: Lineup, items: Mapping[str, sdk.Cells]
 ) -> list[sdk.RecordedResponse]:
     kinds = lineup.kinds
+    items_file = lineup.spec.items.name if lineup.spec.items else "an items file"
     may_be_empty = {name for name, kind in kinds.items() if kind.empty_is_response}
     responses = [
         each if each.label else each._replace(label=sdk.NONE_OF_THESE)
@@ -120,7 +124,7 @@ def _read_earlier(
         place = f"{path}, line {response.line}"
         if response.item not in items:
             raise sdk.InputError(
-                f"{place}: item {response.item!r} is not in {lineup.spec.items.name}. "
+                f"{place}: item {response.item!r} is not in {items_file}. "
                 "Add it there, or remove its responses."
             )
         if response.template not in kinds:

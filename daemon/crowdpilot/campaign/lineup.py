@@ -9,11 +9,14 @@ from typing import Any
 from pydantic import JsonValue
 
 from crowdpilot import host, sdk
+from crowdpilot.campaign.outlets import Outlet
 from crowdpilot.campaign.pay import PayGroup
-from crowdpilot.campaign.spec import PluginChoice, QuestionSpec, Spec
+from crowdpilot.campaign.retainer import Borrowed
+from crowdpilot.campaign.spec import MarketSpec, PluginChoice, QuestionSpec, Spec
 from crowdpilot.campaign.stages import Chain, StageSpec
 from crowdpilot.campaign.trust import Mutation
 from crowdpilot.sdk.tables import as_name
+from crowdpilot.store import keys
 
 DEFAULT_CONTROLLER = "adaptive"
 #: Stopping once votes agree would bias the shares, and a split is no reason to ask more.
@@ -22,6 +25,8 @@ DEFAULT_ROUTER = "discerning"
 #: A workflow's values only order its asks, so they are no ground for turning anyone away.
 WORKFLOW_ROUTER = "most-valuable"
 DEFAULT_POLICY = "waves"
+CHOOSING_POLICY = "thompson"
+POOL_POLICY = "erlang"
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,8 @@ class Lineup:
 
     def input_files(self) -> list[Path]:
         tables: list[object] = [self.spec, self.spec.site, self.spec.site.quiz]
-        tables += (table for it in self.chain for table in (it.spec.trust, it.adapter))
+        tables += (it.spec.trust for it in self.chain)
+        tables += (outlet.adapter for it in self.chain for outlet in it.outlets.values())
         options = [each for table in tables if table for each in vars(table).values()]
         return [each for each in options if isinstance(each, Path)]
 
@@ -90,6 +96,8 @@ class Lineup:
     @cached_property
     def templates(self) -> dict[str, Template]:
         templates = dict(self.file_templates)
+        if not templates:
+            return templates
         tables = self._own_document.get("questions") or [self._own_document["question"]]
         given = dict(zip(templates, tables, strict=True))
         for name, table in self.controller.templates(given).items():
@@ -148,7 +156,7 @@ class Lineup:
             for it in self.chain
             for column in [
                 *it.shown,
-                *it.adapter.columns,
+                *it.adapter_columns,
                 *it.read_by_plugins,
                 *it.stages[it.position].only,
             ]
@@ -168,7 +176,7 @@ class Lineup:
     def secret_columns(self) -> set[str]:
         """Those that neither workers nor plugins may see."""
         return {
-            name for it in self.chain for name in [*it.adapter.columns, *it.gold_columns.values()]
+            name for it in self.chain for name in [*it.adapter_columns, *it.gold_columns.values()]
         }
 
     @cached_property
@@ -193,7 +201,8 @@ class Lineup:
     @cached_property
     def media_folder(self) -> Path:
         items = self.spec.items
-        return self.spec.site.media_folder or (items if items.is_dir() else items.parent)
+        usual = self.folder if items is None else items if items.is_dir() else items.parent
+        return self.spec.site.media_folder or usual
 
     @cached_property
     def aggregators(self) -> dict[str, sdk.Aggregator]:
@@ -227,35 +236,65 @@ class Lineup:
 
     @cached_property
     def policy(self) -> sdk.Policy:
-        return self._choose(host.POLICY, self.spec.policy, DEFAULT_POLICY)
-
-    @cached_property
-    def adapter(self) -> sdk.Adapter:
-        market, place = self.spec.market, f"{self.source}, [market]"
-        return self._plugins.build(
-            host.ADAPTER,
-            market.adapter,
-            market.options,
-            place,
-            self.folder,
-            type(market).model_fields,
+        has_a_choice = sum(not it.abilities.walk_in for it in self.outlets.values()) > 1
+        default = CHOOSING_POLICY if has_a_choice else DEFAULT_POLICY
+        return self._choose(
+            host.POLICY, self.spec.policy, POOL_POLICY if self.spec.retainer else default
         )
 
     @cached_property
+    def outlets(self) -> dict[str, Outlet]:
+        """By name, `[market]` first."""
+        specs = {"": self.spec.market, **self.spec.markets}
+        return {name: self._outlet(name, spec) for name, spec in specs.items()}
+
+    def outlet_of(self, worker: str) -> Outlet:
+        return self.outlets[keys.market_of_worker(self.spec.markets, worker)]
+
+    @property
+    def adapter(self) -> sdk.Adapter:
+        """Of `[market]`, like `abilities` and `offer`."""
+        return self.outlets[""].adapter
+
+    @property
     def abilities(self) -> sdk.Abilities:
-        return self.adapter.abilities
+        return self.outlets[""].abilities
+
+    @property
+    def offer(self) -> sdk.Offer:
+        return self.outlets[""].offer
+
+    @property
+    def venues(self) -> dict[str, sdk.Venue]:
+        return {name: it.adapter.venue for name, it in self.outlets.items()}
+
+    @property
+    def live_venue(self) -> str | None:
+        """The address of a market that pays real money, if any does."""
+        return next((it.address for it in self.venues.values() if it.live), None)
+
+    @property
+    def has_door(self) -> bool:
+        return self.spec.borrows or any(it.adapter.door for it in self.outlets.values())
 
     @cached_property
-    def offer(self) -> sdk.Offer:
-        market = self.spec.market
-        page_size = min(market.page_size, self.abilities.max_page_size)
-        work_seconds = market.time_allowed or self.abilities.work_seconds
-        return sdk.Offer(market.reward, page_size, market.lifetime, work_seconds)
+    def adapter_columns(self) -> list[str]:
+        return [column for it in self.outlets.values() for column in it.adapter.columns]
 
     @property
     def first_offer(self) -> sdk.Offer:
         """The terms of the file's first question."""
-        return self.pay_group(next(iter(self.file_templates))).offer(self.offer)
+        return self.first_offer_on(self.outlets[""])
+
+    def first_offer_on(self, outlet: Outlet) -> sdk.Offer:
+        first = next(iter(self.file_templates), None)
+        return self.pay_group(first).offer(outlet.offer) if first else outlet.offer
+
+    @property
+    def wage_cents(self) -> int:
+        """For an hour of waiting in its retainer pool."""
+        wage = self.spec.retainer and self.spec.retainer.wage
+        return wage or self.outlets[""].hourly_floor
 
     @cached_property
     def pay_groups(self) -> dict[str, PayGroup]:
@@ -282,6 +321,16 @@ class Lineup:
     def pays_for(self, templates: Mapping[str, Template]) -> bool:
         rewards = (it.terms.get("reward_cents") for it in templates.values())
         return bool(self.spec.market.reward or any(rewards))
+
+    def _outlet(self, name: str, spec: MarketSpec) -> Outlet:
+        place, known = f"{self.source}, {Outlet.table_of(name)}", MarketSpec.model_fields
+        adapter = self._plugins.build(
+            host.ADAPTER, spec.adapter, spec.options, place, self.folder, known
+        )
+        if self.spec.borrows:
+            adapter = Borrowed(lender=adapter)
+            spec = spec.model_copy(update={"hourly_floor": None})
+        return Outlet(name, spec, adapter, adapter.abilities)
 
     def _template(self, question: QuestionSpec, section: str) -> Template:
         place = f"{self.source}, {section}"

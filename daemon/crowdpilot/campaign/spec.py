@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from pydantic_core import to_jsonable_python
 
 from crowdpilot import sdk
+from crowdpilot.campaign.retainer import RetainerSpec
 from crowdpilot.campaign.site import SiteSpec
 from crowdpilot.campaign.stages import StageSpec
 from crowdpilot.campaign.trust import TrustSpec
@@ -17,6 +18,7 @@ from crowdpilot.sdk.formats import read_text
 from crowdpilot.sdk.values import parse_duration
 
 MAX_QUESTIONS = 100
+MAX_MARKETS = 20
 
 
 def _check_name(name: str) -> str:
@@ -46,6 +48,7 @@ def _reject_flag(value: object) -> object:
 
 
 Name = Annotated[str, AfterValidator(_check_name)]
+MarketName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]{1,40}$")]
 Count = Annotated[int, BeforeValidator(_reject_flag), Field(ge=1, le=1_000_000_000)]
 Deadline = Annotated[datetime.datetime | datetime.timedelta, BeforeValidator(_parse_deadline)]
 
@@ -99,6 +102,10 @@ class MarketSpec(_OpenSection):
     reward: sdk.Money = 0
     lifetime: sdk.Duration = 3 * 86400
     time_allowed: sdk.Duration | None = None
+    #: By default the platform's minimum.
+    hourly_floor: sdk.Money | None = None
+    #: An estimate, until it has been measured.
+    time_per_question: sdk.Duration | None = None
 
 
 class Limits(_Section):
@@ -141,7 +148,7 @@ class GoalSpec(_Section):
 
 class Spec(_Section):
     name: Name
-    items: sdk.CampaignPath
+    items: sdk.CampaignPath | None = None
     earlier_responses: sdk.CampaignPath | None = None
     instructions: str = ""
     subjective: bool = False
@@ -150,6 +157,8 @@ class Spec(_Section):
     questions: Annotated[list[QuestionSpec], Field(max_length=MAX_QUESTIONS)] = []
     stages: list[StageSpec] = []
     market: MarketSpec
+    markets: Annotated[dict[MarketName, MarketSpec], Field(max_length=MAX_MARKETS)] = {}
+    retainer: RetainerSpec | None = None
     site: SiteSpec = SiteSpec()
     trust: TrustSpec = TrustSpec()
     limits: Limits = Limits()
@@ -161,11 +170,23 @@ class Spec(_Section):
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if bool(self.question) == bool(self.questions):
+        if not (self.items or self.retainer):
+            raise ValueError(''''items' is missing; name the file, as in items = "items.csv"''')
+        if bool(self.question) == bool(self.questions) and not self.is_shared_pool:
             raise ValueError("give one [question] table, or several [[questions]], but not both")
         if len(self.named_questions) < len(self.questions):
             raise ValueError("two [[questions]] have the same name; rename one")
         return self
+
+    @property
+    def is_shared_pool(self) -> bool:
+        is_bare = not (self.items or self.question or self.questions)
+        return is_bare and self.retainer is not None and not self.borrows
+
+    @property
+    def borrows(self) -> bool:
+        """Its workers come from a shared pool."""
+        return self.retainer is not None and self.retainer.pool is not None
 
     @property
     def named_questions(self) -> dict[str, QuestionSpec]:

@@ -6,6 +6,7 @@ from itertools import islice
 from crowdpilot import sdk
 from crowdpilot.campaign import media
 from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.campaign.outlets import Outlet
 from crowdpilot.campaign.site import WIDGETS
 
 
@@ -28,27 +29,84 @@ def _check_stage(lineup: Lineup) -> None:
                 f"{template.place}: a workflow must choose what to compare. "
                 'Name one under [controller], such as "tournament".'
             )
+    for outlet in () if lineup.spec.borrows else lineup.outlets.values():
+        _check_market(lineup, outlet)
+    if lineup.spec.retainer:
+        _check_retainer(lineup)
     _check_pay(lineup)
-    is_open_ended = lineup.abilities.walk_in and not lineup.spec.limits.responses_per_worker
-    if is_open_ended and lineup.adapter.send_off(""):
-        raise sdk.InputError(
-            f"{lineup.source}: say how many questions earn the completion code. "
-            "Add responses_per_worker = 20 under [limits]."
-        )
-    if lineup.spec.site.model_fields_set and not (
-        lineup.adapter.door or lineup.abilities.simulated
-    ):
+    if lineup.spec.site.model_fields_set and not (lineup.has_door or lineup.abilities.simulated):
         raise sdk.InputError(
             f"{lineup.source}: this market's workers would never see [site]. "
             "Remove that table, or set the market to use the work site."
         )
 
 
-def _check_pay(lineup: Lineup) -> None:
-    if lineup.is_paid and lineup.abilities.walk_in:
+def _check_market(lineup: Lineup, outlet: Outlet) -> None:
+    place, spec, walk_in = f"{lineup.source}, {outlet.table}", outlet.spec, outlet.abilities.walk_in
+    is_paid = bool(spec.reward) if outlet.name else lineup.is_paid
+    if walk_in and (is_paid or spec.hourly_floor):
+        key = "reward" if is_paid else "hourly_floor"
+        raise sdk.InputError(f"{place}: this market cannot pay its workers. Remove {key!r}.")
+    if walk_in and not lineup.spec.limits.responses_per_worker and outlet.adapter.send_off(""):
         raise sdk.InputError(
-            f"{lineup.source}: this market cannot pay its workers. Remove 'reward'."
+            f"{lineup.source}: say how many questions earn the completion code. "
+            "Add responses_per_worker = 20 under [limits]."
         )
+    if len({(it.simulated, it.real_time) for it in (outlet.abilities, lineup.abilities)}) > 1:
+        raise sdk.InputError(
+            f"{place}: a simulated market goes only with others of its kind. Remove one."
+        )
+    if not walk_in and (is_paid != lineup.is_paid or lineup.abilities.walk_in):
+        raise sdk.InputError(
+            f"{place}: give each market that pays a 'reward', and put one of those in [market]."
+        )
+    if outlet.hourly_floor and not is_paid:
+        raise sdk.InputError(f"{place}: its workers must be paid. Add a 'reward'.")
+    if spec.hourly_floor is not None and spec.hourly_floor < outlet.hourly_floor:
+        raise sdk.InputError(
+            f"{place}: the platform's minimum is {sdk.format_money(outlet.hourly_floor)} an hour. "
+            "Raise 'hourly_floor', or remove it."
+        )
+    if spec.time_per_question and not any(it.terms for it in lineup.templates.values()):
+        least = outlet.fair_reward(spec.time_per_question * outlet.offer.page_size)
+        if spec.reward < least:
+            raise sdk.InputError(
+                f"{place}: at that 'time_per_question', a page pays under the floor of "
+                f"{sdk.format_money(outlet.hourly_floor)} an hour. "
+                f'Write reward = "{sdk.format_money(least)}" or more.'
+            )
+
+
+def _check_retainer(lineup: Lineup) -> None:
+    spec, abilities, place = lineup.spec, lineup.abilities, f"{lineup.source}, [retainer]"
+    if not abilities.hosted or (abilities.simulated and not abilities.real_time):
+        raise sdk.InputError(
+            f"{place}: this market's workers cannot wait on the work site. Choose a hosted one, "
+            'such as the mock with mode = "timed".'
+        )
+    if (
+        spec.stages
+        or spec.markets
+        or lineup.workflow
+        or len(lineup.pay_groups) > 1
+        or any(lineup.pay_groups)
+    ):
+        raise sdk.InputError(
+            f"{place}: a pool serves one sort of page from one market. Remove any stages, "
+            "workflow, [markets], and terms of single questions."
+        )
+    if spec.borrows:
+        return
+    if bool(lineup.wage_cents) != lineup.is_paid:
+        cure = 'Add wage = "9.00", for an hour' if lineup.is_paid else "Remove 'wage'"
+        raise sdk.InputError(f"{place}: waiting is paid if the work is. {cure}.")
+    if lineup.wage_cents < (floor := lineup.outlets[""].hourly_floor):
+        raise sdk.InputError(
+            f"{place}: 'wage' is under the floor of {sdk.format_money(floor)} an hour. Raise it."
+        )
+
+
+def _check_pay(lineup: Lineup) -> None:
     if lineup.is_paid and lineup.spec.limits.budget is None:
         raise sdk.InputError(
             f'{lineup.source}: a paid market needs a budget; add budget = "10.00" under [limits].'
@@ -68,10 +126,11 @@ def _check_pay(lineup: Lineup) -> None:
 
 
 def _check_strategies(lineup: Lineup) -> None:
-    spec = lineup.spec
+    if (spec := lineup.spec).is_shared_pool:
+        return
     setting = sdk.Setting(
         kinds=lineup.kinds,
-        hosted=lineup.abilities.hosted,
+        hosted=all(it.abilities.hosted for it in lineup.outlets.values()),
         goal=sdk.Goal(spec.goal.accuracy, spec.goal.error_cost),
         limited=lineup.pays_for(lineup.file_templates) or spec.limits.responses is not None,
     )
@@ -157,7 +216,7 @@ def _check_items_of(lineup: Lineup, items: Mapping[str, sdk.Cells], source: str)
     media.check(items, lineup.media, lineup.media_folder, source)
     for kind in (
         lineup.kinds.values()
-        if lineup.adapter.door and (lineup.position or not lineup.spec.site.template)
+        if lineup.has_door and (lineup.position or not lineup.spec.site.template)
         else ()
     ):
         for cells in islice(items.values(), 1):
@@ -166,11 +225,12 @@ def _check_items_of(lineup: Lineup, items: Mapping[str, sdk.Cells], source: str)
                     f"{lineup.source}: the work site cannot draw a {widget!r} question. "
                     "Give it a template under [site]."
                 )
-    lineup.adapter.check(
-        sdk.Prospect(
-            items=items,
-            templates=lineup.kinds,
-            offer=lineup.first_offer,
-            instructions=lineup.spec.instructions,
+    for outlet in lineup.outlets.values():
+        outlet.adapter.check(
+            sdk.Prospect(
+                items=items,
+                templates=lineup.kinds,
+                offer=lineup.first_offer_on(outlet),
+                instructions=lineup.spec.instructions,
+            )
         )
-    )

@@ -72,7 +72,7 @@ def preview(file: File, host: Host = LOOPBACK, port: Port = 0) -> None:
         crowdpilot.Workspace(sqlite_url(Path(folder, "preview.db"))) as workspace,
     ):
         draft = read_draft(workspace.plugins, file)
-        campaign = workspace.load(draft, live=draft.lineup.adapter.venue.live)
+        campaign = workspace.load(draft, live=draft.lineup.live_venue is not None)
         with crowdpilot.Server(
             workspace, campaign, host=host, port=port, dashboard_port=0
         ) as server:

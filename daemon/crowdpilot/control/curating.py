@@ -11,9 +11,9 @@ from crowdpilot.control import discarding
 from crowdpilot.control.steering import note_edit, steer
 from crowdpilot.loop import crowd, gold, postings, shares
 from crowdpilot.loop.board import encode_value
+from crowdpilot.loop.leasing import HELD_BY_WORKER
 from crowdpilot.loop.runtime import Engine, Runtime
 from crowdpilot.loop.sheets import cells_of
-from crowdpilot.loop.site import HELD_BY_WORKER
 from crowdpilot.loop.tally import ITS_ITEM
 from crowdpilot.store import keys
 from crowdpilot.store.tables import (

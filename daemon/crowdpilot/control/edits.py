@@ -84,17 +84,24 @@ def refuse_unsafe(view: View, old: Lineup, new: Lineup) -> None:
 
 
 def _market_problem(old: Lineup, new: Lineup) -> str | None:
-    before, after = old.spec.market, new.spec.market
-    if before.adapter != after.adapter:
-        return (
-            f"this campaign's books are with the {before.adapter!r} market, so 'adapter' cannot "
-            "change."
-        )
-    defaults = type(new.adapter).model_fields
-    for option in sorted(new.adapter.fixed_options):
-        default = defaults[option].default
-        if before.options.get(option, default) != after.options.get(option, default):
-            return f"[market] {option} cannot change once a campaign has started."
+    for name, before in {"": old.spec.market, **old.spec.markets}.items():
+        if (outlet := new.outlets.get(name)) is None:
+            return f"this campaign has books with [markets.{name}], so it must stay."
+        if before.adapter != outlet.spec.adapter:
+            return (
+                f"this campaign's books are with the {before.adapter!r} market, so 'adapter' "
+                "cannot change."
+            )
+        defaults = type(outlet.adapter).model_fields
+        for option in sorted(outlet.adapter.fixed_options):
+            default = defaults[option].default
+            if before.options.get(option, default) != outlet.spec.options.get(option, default):
+                return f"{outlet.table} {option} cannot change once a campaign has started."
+    pools = [
+        (it.spec.retainer and [it.spec.retainer.pool], it.spec.is_shared_pool) for it in (old, new)
+    ]
+    if pools[0] != pools[1]:
+        return "a campaign keeps the retainer pool that it started with, or goes on without one."
     if old.spec.seed != new.spec.seed:
         return "'seed' cannot change once a campaign has started."
     return None

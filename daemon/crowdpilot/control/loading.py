@@ -3,6 +3,7 @@
 import secrets
 import uuid
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import sqlalchemy as sa
 
@@ -12,6 +13,7 @@ from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.control import edits, item_sync, steering
 from crowdpilot.loop import postings, shares
 from crowdpilot.loop.board import encode_value
+from crowdpilot.loop.pool import seats
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.tally import Tally
 from crowdpilot.store import keys
@@ -69,12 +71,32 @@ def refuse_futile(draft: Draft, now: float) -> None:
     if deadline is not None and deadline <= now:
         raise sdk.InputError(f"{lineup.source}: the deadline has passed. Choose a later one.")
     cents = lineup.adapter.quote_place(lineup.first_offer, 1)
+    cents += 0 if lineup.spec.borrows else seats.shift_cents(lineup)
+    unit = "shift" if lineup.spec.retainer else "page"
     share = lineup.stages[0].share / sum(it.share for it in lineup.stages)
     if cents > share * (limits.budget or 0) and not draft.earlier_responses:
         raise sdk.InputError(
-            f"{lineup.source}: one page costs {sdk.format_money(cents)} with its fee, which is "
+            f"{lineup.source}: one {unit} costs {sdk.format_money(cents)} with its fee, which is "
             f"more than {'its share of ' * (share < 1)}the budget. Raise the budget."
         )
+
+
+def _shared_pool(connection: sa.Connection, draft: Draft) -> int | None:
+    name = draft.lineup.spec.retainer and draft.lineup.spec.retainer.pool
+    if not name:
+        return None
+    pool = connection.execute(sa.select(campaigns).where(campaigns.c.name == name)).first()
+    if pool is None or pool.pool_id != pool.id or pool.venues != _venues(draft.lineup)["venues"]:
+        raise sdk.InputError(
+            f"{draft.lineup.source}: no pool called {name!r} is stored here, on that market. "
+            "Run `crowdpilot submit` on the pool's file first."
+        )
+    return int(pool.id)
+
+
+def _venues(lineup: Lineup) -> dict[str, object]:
+    venues = {name: asdict(it) for name, it in lineup.venues.items()}
+    return {"venues": venues, "live": lineup.live_venue is not None}
 
 
 def _create(engine: Engine, connection: sa.Connection, draft: Draft) -> tuple[int, list[str]]:
@@ -89,12 +111,15 @@ def _create(engine: Engine, connection: sa.Connection, draft: Draft) -> tuple[in
         "state": State.PAUSED.value,
         "reason": "It has not been run yet.",
         "busy": False,
-        "venue": draft.lineup.adapter.venue.address,
-        "live": draft.lineup.adapter.venue.live,
+        **_venues(draft.lineup),
+        "cursors": {},
+        "exhausted": [],
         **dict(spec.limits.columns(since=now).values()),
     }
     campaign = connection.execute(campaigns.insert().values(values).returning(campaigns)).one()
     change = Change(connection, campaign, now)
+    if spec.retainer:
+        change.set_campaign(pool_id=_shared_pool(connection, draft) or campaign.id)
     connection.execute(stages.insert().values(campaign_id=campaign.id))
     _store_revision(change, draft, number=0, wording=1)
     item_sync.sync(change, draft, shown_before=set())
@@ -116,11 +141,14 @@ def _revise(engine: Engine, change: Change, draft: Draft) -> list[str]:
     if changes:
         edits.refuse_unsafe(change, old, new)
         _forget_replaced_controllers(change, old, new)
-    if (venue := new.adapter.venue) != runtime.venue:
-        raise sdk.InputError(
-            f"{new.source}: this campaign runs on {runtime.venue.address}, but the file and the "
-            f"environment now lead to {venue.address}. Set them back, or choose a new name."
-        )
+    for name, venue in new.venues.items():
+        if venue != runtime.venues.get(name, venue):
+            raise sdk.InputError(
+                f"{new.source}: this campaign runs on {runtime.venues[name].address}, but the file "
+                f"and the environment now lead to {venue.address}. Set them back, or choose a new "
+                "name."
+            )
+    change.set_campaign(**_venues(new))
     shown_before = {
         column
         for stage in old.chain

@@ -132,6 +132,8 @@ def apply_limits(engine: Engine, change: Change, values: Mapping[str, float | No
     note_edit(change)
     shares.go_back(change)
     shares.set_aside(change, runtime)
+    # What is held back for top-ups depends on the budget and the terms.
+    change.set_campaign(measured_pages=0)
 
 
 def reopen_under_limits(change: Change) -> bool:
@@ -148,7 +150,7 @@ def reopen_under_limits(change: Change) -> bool:
 def note_edit(change: Change) -> None:
     """Have the controller look at everything again. A finished campaign may have more to do."""
     change.set_campaign(
-        edits=change.campaign.edits + 1, crowd_gone=False, fruitless=0, cleaned_up=False
+        edits=change.campaign.edits + 1, exhausted=[], fruitless=0, cleaned_up=False
     )
     if change.campaign.state == State.DONE:
         change.enter(State.PAUSED, "It was changed after it finished.")
@@ -167,10 +169,10 @@ def settle(
                 f"No request that needs you has the key {key!r}. `crowdpilot status` lists them."
             )
         row = doubtful[key]
-        if how != "resend" and row.kind != "pay":
+        if how != "resend" and row.kind not in ("pay", "message"):
             raise sdk.InputError(
-                "Only a payment can be settled that way. If the market has this request, "
-                "`resume` finds it; if not, choose resend."
+                "Only a payment or a message can be settled that way. "
+                "If the market has this request, `resume` finds it; if not, choose resend."
             )
         if how == "paid":
             act.settle(change, [row], {key: sdk.Done()})
@@ -216,7 +218,7 @@ def confirm_budget(engine: Engine, campaign_id: int, amount: object) -> None:
 def go_on(engine: Engine, change: Change) -> None:
     if needs_confirming(change.campaign):
         raise sdk.InputError(
-            f"{change.campaign.venue} pays real money, and the budget is not confirmed. "
+            "This campaign pays real money, and the budget is not confirmed. "
             "Use `run --live`, or `confirm_budget` from Python."
         )
     if change.campaign.state == State.DONE and change.campaign.needs_another_pass:

@@ -72,7 +72,9 @@ def _wave_pages(plan: Plan, rng: np.random.Generator) -> float:
     if plan.lineup.abilities.walk_in:
         return np.inf
     outlook = sdk.Outlook(
-        offer=plan.offer,
+        offers={"": plan.offer},
+        lift=lambda offer: offer,
+        quote=lambda offer: plan.page_cents,
         questions=plan.questions,
         in_flight=0,
         read_history=lambda _: [],

@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 import sqlalchemy as sa
 
 from crowdpilot import sdk
+from crowdpilot.campaign.outlets import Outlet
 from crowdpilot.loop import postings
 from crowdpilot.loop.blame import PluginError, blaming
 from crowdpilot.loop.turn import Turn
@@ -27,9 +28,9 @@ _LONGEST_WAIT_SECONDS = 600
 _Method = Callable[[Sequence[sdk.Intent]], Mapping[str, sdk.Outcome]]
 
 _earlier = intents.alias("earlier")
-_DUE = outbox.UNSETTLED.where(intents.c.next_try_at <= sa.bindparam("now")).limit(
-    sa.bindparam("most")
-)
+_DUE = outbox.UNSETTLED.where(
+    intents.c.market == sa.bindparam("named"), intents.c.next_try_at <= sa.bindparam("now")
+).limit(sa.bindparam("most"))
 _IN_DOUBT = _DUE.where(intents.c.state == IntentState.SENT.value)
 _READY = _DUE.where(
     intents.c.state == IntentState.PENDING.value,
@@ -42,9 +43,9 @@ _READY = _DUE.where(
 _BY_ID = outbox.UNSETTLED.where(bulk.among(intents.c.id))
 
 
-def act(turn: Turn) -> tuple[bool, str]:
+def act(turn: Turn, outlet: Outlet) -> tuple[bool, str]:
     """Return whether anything was sent or looked up, and any passing trouble with the market."""
-    caller = _Caller(turn)
+    caller = _Caller(turn, outlet)
     acted = _look_up(turn, caller)
     wall = turn.runtime.engine.wall
     stop_at = wall() + _MOST_SECONDS
@@ -56,10 +57,16 @@ def act(turn: Turn) -> tuple[bool, str]:
 class _Caller:
     """Turns a call that raises into one with no outcomes, so that it holds up no other intent."""
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, outlet: Outlet) -> None:
         self._turn = turn
+        self.outlet = outlet
         self.failures = 0
         self.trouble = ""
+
+    @property
+    def market(self) -> sdk.Market:
+        with blaming("market adapter"):
+            return self._turn.runtime.market_named(self.outlet.name)
 
     def call(self, method: _Method, batch: Sequence[sdk.Intent]) -> Mapping[str, sdk.Outcome]:
         try:
@@ -73,10 +80,10 @@ class _Caller:
         return {}
 
 
-def _harmless_repeats(turn: Turn, rows: Sequence[tables.Intent]) -> set[str]:
+def _harmless_repeats(turn: Turn, market: sdk.Market, rows: Sequence[tables.Intent]) -> set[str]:
     with blaming("market adapter"):
         # Not the tick's own reading: this process may have slept since.
-        now, market = turn.runtime.now() if rows else 0, turn.runtime.market
+        now = turn.runtime.now() if rows else 0
         return {
             row.key
             for row in rows
@@ -86,13 +93,13 @@ def _harmless_repeats(turn: Turn, rows: Sequence[tables.Intent]) -> set[str]:
 
 def _look_up(turn: Turn, caller: _Caller) -> bool:
     with turn.view() as view:
-        rows = view.rows(_IN_DOUBT, now=turn.now, most=_MOST_LOOKUPS)
+        rows = view.rows(_IN_DOUBT, named=caller.outlet.name, now=turn.now, most=_MOST_LOOKUPS)
     if not rows:
         return False
-    harmless = _harmless_repeats(turn, rows)
+    harmless = _harmless_repeats(turn, caller.market, rows)
     # Sending again settles the harmless ones, and searching a market can be dear.
     sought = [outbox.decode(row) for row in rows if row.key not in harmless]
-    found = caller.call(lambda batch: turn.runtime.market.find(batch), sought) if sought else {}
+    found = caller.call(caller.market.find, sought) if sought else {}
     with turn.change(despite_edits=True) as change:
         for row in _settle_done(change, rows, found):
             if row.key in harmless:
@@ -106,10 +113,11 @@ def _look_up(turn: Turn, caller: _Caller) -> bool:
 
 
 def _send_batch(turn: Turn, caller: _Caller) -> bool:
-    with blaming("market adapter"):
-        market = turn.runtime.market
+    market, outlet = caller.market, caller.outlet
     with turn.change() as change:
-        ready = change.rows(_READY, now=turn.now, most=turn.runtime.lineup.abilities.batch_size)
+        ready = change.rows(
+            _READY, named=outlet.name, now=turn.now, most=outlet.abilities.batch_size
+        )
         # One that keeps failing goes alone, in case it is what breaks its batch.
         rows = [row for row in ready if row.attempts < _ATTEMPTS_IN_COMPANY] or ready[:1]
         marks = (
@@ -125,7 +133,7 @@ def _send_batch(turn: Turn, caller: _Caller) -> bool:
     if not rows:
         return False
     # A repeat that was harmless when it was queued may have outlived the market's memory.
-    harmless = _harmless_repeats(turn, [row for row in rows if row.doubted])
+    harmless = _harmless_repeats(turn, market, [row for row in rows if row.doubted])
     batch = [outbox.decode(row) for row in rows if not row.doubted or row.key in harmless]
     outcomes = caller.call(market.perform, batch)
     caller.failures += any(intent.key not in outcomes for intent in batch)

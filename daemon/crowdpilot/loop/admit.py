@@ -163,7 +163,7 @@ def room_under_total_cap(campaign: tables.Campaign) -> int:
 
 
 def spendable_cents(campaign: tables.Campaign) -> int:
-    return max(ledger.free_cents(campaign) - campaign.kept_cents, 0)
+    return max(ledger.free_cents(campaign) - campaign.kept_cents - campaign.held_back_cents, 0)
 
 
 def affordable_places(free_cents: int, place_cents: int) -> int:

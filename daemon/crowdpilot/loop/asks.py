@@ -74,6 +74,11 @@ def best(
 
 def standing_objection(change: Change) -> str | None:
     """Why nothing may be on offer now, whatever is asked for."""
+    return closing_objection(change) or change.stage.hold
+
+
+def closing_objection(change: Change) -> str | None:
+    """The same, but for the controller's hold, which a new item would lift."""
     campaign = change.campaign
     if campaign.state != State.RUNNING:
         return campaign.reason or campaign.state
@@ -81,9 +86,9 @@ def standing_objection(change: Change) -> str | None:
         return "The deadline has passed."
     if campaign.goes_back:
         return "An earlier stage has more to do."
-    if campaign.crowd_gone:
+    if len(campaign.exhausted) == len(campaign.venues):
         return "The market has no more workers for this campaign."
-    return change.stage.hold
+    return None
 
 
 def is_worth_a_page(view: View, asks: Sequence[Any]) -> bool:

@@ -18,13 +18,16 @@ from crowdpilot.store.view import STAGES, Change
 
 MOST_FRUITLESS = 25
 
-_STORED = sa.select(submissions.c.key, submissions.c.answered).where(bulk.among(submissions.c.key))
+_STORED = sa.select(*submissions.c["key", "answered", "seconds"]).where(
+    bulk.among(submissions.c.key)
+)
+_SEATED = sa.select(*tables.seats.c["key", "place"]).where(bulk.among(tables.seats.c.key))
 
 
-def collect(turn: Turn, cursor: JsonValue) -> str:
+def collect(turn: Turn, market: str, cursor: JsonValue) -> str:
     """Return the market's warning, if it has one."""
     with blaming("market adapter"):
-        news = turn.runtime.market.poll(cursor)
+        news = turn.runtime.market_named(market).poll(cursor)
     if not (news.submissions or news.closed or news.crowd_gone or news.cursor != cursor):
         return news.warning
     with turn.change() as change, blaming("market adapter"):
@@ -33,12 +36,12 @@ def collect(turn: Turn, cursor: JsonValue) -> str:
         touched = {each.posting for each in news.submissions if each.posting}
         postings.write_off(change, [each.posting for each in news.closed if each.vanished])
         postings.close_complete(change, touched | {each.posting for each in news.closed})
-        change.set_campaign(
-            cursor=news.cursor, crowd_gone=change.campaign.crowd_gone or news.crowd_gone
-        )
+        change.set_campaign(cursors=change.campaign.cursors | {market: news.cursor})
+        if news.crowd_gone:
+            change.set_campaign(exhausted=sorted({*change.campaign.exhausted, market}))
+            postings.withdraw_market(change, market)
         # A cursor that is not JSON must fail here, where its adapter is blamed.
         change.flush()
-
     return news.warning
 
 
@@ -46,27 +49,48 @@ def submission_key(runtime: Runtime, place: str, worker: str) -> str:
     return keys.place_key(runtime.uuid, runtime.lineup.spec.market.adapter, place, worker)
 
 
-def record(change: Change, runtime: Runtime, arrived: Sequence[sdk.Submission]) -> None:
-    """Store each submission's responses once, and its payment once."""
+def record(
+    change: Change, runtime: Runtime, arrived: Sequence[sdk.Submission], elsewhere: int = 0
+) -> None:
+    """Store each submission's responses once, and its payment once.
+
+    In a shared pool, `elsewhere` is the length of the page, which another campaign has stored.
+    """
     by_key: dict[str, sdk.Submission] = {}
     for each in arrived:
         key = submission_key(runtime, each.place, each.worker)
         if key not in by_key or by_key[key].answers is None:
             by_key[key] = each
-    has_answers = dict(change.rows_among(_STORED, by_key))
+    stored, outlet_of = change.rows_among(_STORED, by_key), runtime.lineup.outlet_of
+    has_answers = {row.key: row.answered for row in stored}
+    # A market's timing takes in the instructions, which the site's leaves out.
+    timed = (
+        (row, by_key[row.key]) for row in stored if row.answered and not change.campaign.pool_id
+    )
+    change.update(
+        submissions,
+        (
+            {"key": row.key, "seconds": told.seconds}
+            for row, told in timed
+            if told.answers is None and (told.seconds or 0) > (row.seconds or 0)
+        ),
+    )
     unpaid = {key: each for key, each in by_key.items() if key not in has_answers}
     completed = {
         key: by_key[key]
         for key, has in has_answers.items()
         # A volunteer who stopped halfway may go back and send the rest.
-        if by_key[key].answers is not None and (not has or runtime.lineup.abilities.walk_in)
+        if by_key[key].answers is not None
+        and (not has or outlet_of(by_key[key].worker).abilities.walk_in)
     }
     if not unpaid and not completed:
         return
     counted_before, fresh = change.campaign.counted, unpaid | completed
     page_of = _pages_of(change, runtime, fresh)
     resent, members = {key for key, has in has_answers.items() if has}, dict[str, crowd.Member]()
+    stage_of: dict[str, int] = {}
     for position, own in _by_stage(change, fresh, page_of).items():
+        stage_of |= dict.fromkeys(own, position)
         with change.on_stage(position):
             members |= _count(change, runtime.engine.runtime(change), own, page_of, resent).members
             shares.come_round_again(change)
@@ -78,6 +102,8 @@ def record(change: Change, runtime: Runtime, arrived: Sequence[sdk.Submission]) 
             "worker": members[each.worker].number,
             "submitted_at": each.submitted_at,
             "seconds": each.seconds,
+            "questions": len(page_of[key].question_keys) if key in page_of else elsewhere,
+            "stage": stage_of[key],
             "answered": each.answers is not None,
         }
         for key, each in unpaid.items()
@@ -85,10 +111,18 @@ def record(change: Change, runtime: Runtime, arrived: Sequence[sdk.Submission]) 
     change.insert(submissions, rows)
     change.update(submissions, ({"key": key, "answered": True} for key in completed))
     _owe(change, runtime, unpaid, page_of)
+    timed_pages = sum(
+        1
+        for key, it in unpaid.items()
+        if it.seconds and it.posting and (elsewhere or key in page_of)
+    )
+    change.set_campaign(timed_pages=change.campaign.timed_pages + timed_pages)
+    is_wanted = change.campaign.pool_id is None or change.campaign.backlog > 0
     _watch_for_waste(
         change,
         change.campaign.counted > counted_before,
-        sum(1 for each in unpaid.values() if each.posting),
+        # A shift that ends with no work for it is no sign of a broken form.
+        sum(1 for key, each in unpaid.items() if each.posting and (key in page_of or is_wanted)),
     )
     change.announce("collected", submissions=len(unpaid))
 
@@ -97,8 +131,10 @@ def _pages_of(
     change: Change, runtime: Runtime, fresh: Mapping[str, sdk.Submission]
 ) -> dict[str, tables.Page]:
     """A submission has none if its worker was turned away, or after a restore from a backup."""
-    hosted = runtime.lineup.abilities.hosted
-    page_keys = {key: key if hosted else each.posting or "" for key, each in fresh.items()}
+    page_keys = {
+        key: key if runtime.lineup.outlet_of(each.worker).abilities.hosted else each.posting or ""
+        for key, each in fresh.items()
+    }
     rows = change.rows_among(postings.PAGES_BY_KEY, set(page_keys.values()))
     own = {change.stage.id}
     if any(row.stage_id not in own for row in rows):
@@ -136,7 +172,8 @@ def _count(
     tally = Tally(change, runtime, asked, (each.worker for each in fresh.values()))
     slots = {page.key: page.slots for key, page in page_of.items() if key in fresh}
     for key, submission in fresh.items():
-        if submission.answers is None and runtime.lineup.abilities.hosted:
+        abilities = runtime.lineup.outlet_of(submission.worker).abilities
+        if submission.answers is None and abilities.hosted:
             continue
         page, answers = page_of.get(key), submission.answers or {}
         if page and slots[page.key]:
@@ -147,8 +184,7 @@ def _count(
         if key in resent:
             given = [it for it in given if not tally.has(it, submission.worker)]
         # A volunteer may stop halfway. A paid page is paid in full, so all of it counts as seen.
-        walk_in = runtime.lineup.abilities.walk_in
-        tally.members[submission.worker].seen += len(given if walk_in else fields[key])
+        tally.members[submission.worker].seen += len(given if abilities.walk_in else fields[key])
         for field in given:
             if remark := submission.remarks.get(field):
                 tally.add_remark(field, submission.worker, remark, key)
@@ -179,12 +215,15 @@ def _owe(
     page_of: Mapping[str, tables.Page],
 ) -> None:
     """Move each place's reservation from its posting to its payment."""
-    lineup = runtime.lineup
-    if lineup.abilities.walk_in:
-        return
+    outlet_of = runtime.lineup.outlet_of
+    unpaid = {key: it for key, it in unpaid.items() if not outlet_of(it.worker).abilities.walk_in}
     known = postings.read(change, {each.posting for each in unpaid.values() if each.posting})
     filled = Counter(each.posting for each in unpaid.values())
-    pageless = Counter(each.posting for key, each in unpaid.items() if key not in page_of)
+    # A page or a seat has taken its place already.
+    seated = dict(change.rows_among(_SEATED, unpaid if change.campaign.pool_id else ()))
+    pageless = Counter(
+        it.posting for key, it in unpaid.items() if key not in page_of and key not in seated
+    )
     held = {key: posting.reserved_cents for key, posting in known.items()}
     covered: list[tuple[sdk.Intent, int]] = []
     for each in unpaid.values():
@@ -192,7 +231,8 @@ def _owe(
         if posting := known.get(each.posting or ""):
             reward, cost = posting.offer["reward_cents"], posting.place_cents
         else:
-            reward, cost = lineup.offer.reward_cents, lineup.adapter.quote_place(lineup.offer, 1)
+            outlet = outlet_of(each.worker)
+            reward, cost = outlet.offer.reward_cents, outlet.adapter.quote_place(outlet.offer, 1)
         if not cost:
             continue
         payment = sdk.Pay(key, each.worker, each.place, reward)

@@ -1,14 +1,15 @@
 """The end of a tick: whether the campaign is over, and if not, when to tick next."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import sqlalchemy as sa
 
-from crowdpilot.loop import postings, shares
+from crowdpilot.loop import fair_pay, postings, shares
 from crowdpilot.loop.board import FINAL_GROWTH, stored_fit_sizes
 from crowdpilot.loop.decide import has_news
 from crowdpilot.loop.handover import next_stage
+from crowdpilot.loop.pool import tending
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED
 from crowdpilot.store import outbox, tables
@@ -33,9 +34,14 @@ class Findings:
     stop: str | None = None
     acted: bool = False
     cleaned_up: bool = False
-    #: The market failed in a way that may pass, or its adapter is broken.
-    trouble: str = ""
+    #: By name, the markets that failed in a way that may pass.
+    troubles: dict[str, str] = field(default_factory=dict)
+    #: An adapter raised.
     broken: bool = False
+
+    @property
+    def trouble(self) -> str:
+        return " ".join(f"{name and f'{name}: '}{it}" for name, it in self.troubles.items() if it)
 
 
 class Next(Enum):
@@ -71,6 +77,8 @@ def needs_cleaning_up(campaign: tables.Campaign) -> bool:
 def _wind_up(change: Change, runtime: Runtime, findings: Findings) -> Next:
     """Nothing is under way, and nothing more will be bought."""
     campaign = change.campaign
+    if fair_pay.settle(change, runtime):
+        return Next.AT_ONCE
     if needs_cleaning_up(campaign):
         if not findings.cleaned_up:
             return Next.AFTER_A_POLL
@@ -98,6 +106,8 @@ def _has_work_out(change: Change, stuck: list[tables.Intent]) -> bool:
     # The work site takes a late page by itself, so a pause need not wait for one.
     if change.campaign.state != State.PAUSED:
         candidates.append(postings.HELD_PAGES.where(tables.pages.c.expires_at.is_not(None)))
+    if change.campaign.pool_id and tending.has_work_out(change):
+        return True
     return any(change.rows(query.limit(1)) for query in candidates)
 
 

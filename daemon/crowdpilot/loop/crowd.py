@@ -10,7 +10,7 @@ from crowdpilot import sdk
 from crowdpilot.loop import admit
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.store import bulk, keys, outbox
-from crowdpilot.store.tables import intents, submissions, workers
+from crowdpilot.store.tables import submissions, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, Change, View
 
 
@@ -34,7 +34,6 @@ _ALL = sa.select(*(workers.c[each.name] for each in fields(Member))).where(
     workers.c.campaign_id == THIS_CAMPAIGN
 )
 _SOME = _ALL.where(bulk.among(workers.c.key))
-_KNOWN_INTENTS = sa.select(intents.c.key).where(bulk.among(intents.c.key))
 _LATEST_PLACE = (
     sa.select(submissions.c.place)
     .join(workers, workers.c.number == submissions.c.worker)
@@ -67,17 +66,22 @@ def update_exclusions(
     change: Change, runtime: Runtime, members: Sequence[Member] | None = None
 ) -> None:
     """Tell the market whom to keep out or let back in, among `members` or everyone."""
-    abilities, cap = runtime.lineup.abilities, change.campaign.responses_per_worker
-    if abilities.walk_in:
+    lineup, cap = runtime.lineup, change.campaign.responses_per_worker
+    # A posted page cannot be trimmed to its worker, so they need room for all of it.
+    needed = {
+        name: 1 if it.abilities.hosted else admit.fitted_offer(it.offer, change.campaign).page_size
+        for name, it in lineup.outlets.items()
+        if not it.abilities.walk_in
+    }
+    if not needed:
         return
     if members is None:
         members = [Member(*row) for row in change.rows(_ALL)]
-    # A posted page cannot be trimmed to its worker, so they need room for all of it.
-    page_size = admit.fitted_offer(runtime.lineup.offer, change.campaign).page_size
-    needed = 1 if abilities.hosted else page_size
 
     def must_keep_out(member: Member) -> bool:
-        return member.excluded is not None or (cap is not None and member.seen + needed > cap)
+        room = needed.get(lineup.outlet_of(member.key).name)
+        is_full = room and cap and member.seen + room > cap
+        return bool(room and (member.excluded is not None or is_full))
 
     flipped = [member for member in members if must_keep_out(member) != member.kept_out]
     change.update(workers, ({"number": m.number, "kept_out": not m.kept_out} for m in flipped))
@@ -110,23 +114,30 @@ def grant(change: Change, runtime: Runtime, decision: sdk.Decision, state_column
     if decision.exclusions:
         exclude(change, runtime, {each.worker: each.reason for each in decision.exclusions})
     if decision.bonuses:
-        _grant_bonuses(change, runtime, decision.bonuses)
+        grant_bonuses(change, runtime, decision.bonuses)
 
 
-def _grant_bonuses(change: Change, runtime: Runtime, bonuses: Sequence[sdk.Bonus]) -> None:
-    # The key leaves out the place: the worker's latest may differ when a request is repeated.
-    market = runtime.lineup.spec.market.adapter
-    fresh = {
-        keys.payment_key(runtime.uuid, market, "", each.worker, f"bonus {each.purpose}"): each
-        for each in bonuses
-    }
-    for (known,) in change.rows_among(_KNOWN_INTENTS, list(fresh)):
+def latest_place(view: View, worker: str) -> str | None:
+    place: str | None = view.execute(_LATEST_PLACE, worker=worker).scalar()
+    return place
+
+
+def bonus_key(runtime: Runtime, bonus: sdk.Bonus) -> str:
+    # It leaves out the place: the worker's latest may differ when a request is repeated.
+    return runtime.payment_key("", bonus.worker, f"bonus {bonus.purpose}")
+
+
+def grant_bonuses(change: Change, runtime: Runtime, bonuses: Sequence[sdk.Bonus]) -> None:
+    fresh = {bonus_key(runtime, each): each for each in bonuses}
+    for known in outbox.known(change, list(fresh)):
         del fresh[known]
     for key, bonus in fresh.items():
-        place = change.execute(_LATEST_PLACE, worker=bonus.worker).scalar()
+        place = latest_place(change, bonus.worker)
         if not isinstance(bonus.cents, int) or bonus.cents <= 0:
             raise ValueError(f"a bonus must be a positive whole number of cents, not {bonus.cents}")
         if place is None:
             raise ValueError(f"worker {bonus.worker!r} has no submission to attach a bonus to")
-        payment = sdk.Pay(key, bonus.worker, place, bonus.cents, bonus.purpose)
-        admit.admit_payment(change, payment, runtime.lineup.adapter.quote_bonus(bonus.cents))
+        cost = runtime.lineup.outlet_of(bonus.worker).adapter.quote_bonus(bonus.cents)
+        admit.admit_payment(
+            change, sdk.Pay(key, bonus.worker, place, bonus.cents, bonus.purpose), cost
+        )

@@ -63,7 +63,7 @@ def decide(turn: Turn) -> None:
 
     with turn.change() as change:
         board.store_fits(change, due)
-        if due and turn.runtime.lineup.abilities.hosted:
+        if due and any(it.abilities.hosted for it in turn.runtime.lineup.outlets.values()):
             crowd.store_skills(change, board.skills())
         with blaming("controller"):
             rulings.apply(

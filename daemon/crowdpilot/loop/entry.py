@@ -15,7 +15,7 @@ ANONYMOUS = "anon-"
 
 
 def is_uninvited(runtime: Runtime, worker: str) -> bool:
-    door = runtime.lineup.adapter.door
+    door = runtime.lineup.outlet_of(worker).adapter.door
     return door is not None and door.admits == "invited" and worker.startswith(ANONYMOUS)
 
 

@@ -53,7 +53,7 @@ def hand_over(turn: Turn) -> None:
         if change.stage.responses != stored or change.campaign.pending:
             return
         shares.close_account(change)
-        change.set_campaign(stage=position, crowd_gone=False, fruitless=0)
+        change.set_campaign(stage=position, exhausted=[], fruitless=0)
         if not position:
             change.set_campaign(goes_back=False, needs_another_pass=False)
         change.move_to(position)

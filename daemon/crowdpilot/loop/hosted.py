@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
 
 from crowdpilot import sdk
+from crowdpilot.campaign.outlets import Outlet
 from crowdpilot.campaign.pay import PayGroup
-from crowdpilot.loop import admit, asks, postings
+from crowdpilot.loop import admit, asks, fair_pay, postings
+from crowdpilot.loop.posted import post_pages
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED, plan_wave, quote
-from crowdpilot.store import bulk, keys, tables
+from crowdpilot.store import bulk, tables
 from crowdpilot.store.view import Change
 
 
-def open_places(change: Change, runtime: Runtime) -> str | None:
+def open_places(change: Change, runtime: Runtime, able: Sequence[Outlet]) -> str | None:
     """The pay group with the best ask goes first, as the budget may not reach them all."""
     lineup, room = runtime.lineup, admit.room_under_total_cap(change.campaign)
     usual, wanted = admit.fitted_offer(lineup.offer, change.campaign), []
@@ -25,80 +27,98 @@ def open_places(change: Change, runtime: Runtime) -> str | None:
         # Pages that are out may bring follow-up asks, for which the places would be needed again.
         # But idle places would draw workers and money away from another group.
         elif not change.campaign.pending or lineup.only(group):
-            postings.withdraw_group(change, group.name)
+            _withdraw_idle(change, runtime, group)
     if not wanted:
         return change.stage.closing_note if room else CAP_REACHED
-    if lineup.abilities.walk_in or (lineup.adapter.door and not change.campaign.site_address):
-        return None
     wanted.sort(key=lambda it: -it[0])
-    stops = [_supply(change, runtime, group, group.offer(usual).page_size) for _, group in wanted]
-    return BUDGET_SPENT if all(stops) else None
+    stops = [_supply(change, runtime, able, group) for _, group in wanted]
+    has_volunteers = any(it.abilities.walk_in for it in lineup.outlets.values())
+    return None if has_volunteers or None in stops else stops[0]
 
 
-def _supply(change: Change, runtime: Runtime, group: PayGroup, page_size: int) -> str | None:
-    room = admit.room_under_total_cap(change.campaign)
-    open_postings = postings.open_for(change, group.name)
-    vacant = _vacant_places(change, runtime, open_postings)
-    plan = plan_wave(change, runtime, vacant * page_size + change.campaign.pending)
-    if plan.responses <= 0:
+def _hosted_postings(change: Change, runtime: Runtime, group: PayGroup) -> list[tables.Posting]:
+    outlets, found = runtime.lineup.outlets, postings.open_for(change, group.name)
+    return [each for each in found if outlets[each.offer["market"]].abilities.hosted]
+
+
+def _withdraw_idle(change: Change, runtime: Runtime, group: PayGroup) -> None:
+    postings.withdraw(change, _hosted_postings(change, runtime, group))
+
+
+def _supply(
+    change: Change, runtime: Runtime, able: Sequence[Outlet], group: PayGroup
+) -> str | None:
+    room, lineup = admit.room_under_total_cap(change.campaign), runtime.lineup
+    open_postings = _hosted_postings(change, runtime, group)
+    vacant = _vacant_responses(change, runtime, open_postings)
+    plan = plan_wave(change, runtime, able, vacant + change.campaign.pending, group)
+    if plan is None or plan.responses <= 0:
         return None
-    most = min(plan.responses + vacant * page_size, room)
+    if not lineup.outlets[plan.offer.market].abilities.hosted:
+        return post_pages(change, runtime, plan)
     demand = sum(
         ask.wanted - ask.counted - ask.pending
-        for ask in asks.best(change, asks.BEST_ASKS, most, runtime.lineup.only(group))
+        for ask in asks.best(
+            change, asks.BEST_ASKS, min(plan.responses + vacant, room), lineup.only(group)
+        )
     )
-    offer = group.offer(plan.offer)
-    size = offer.page_size
-    places = min(-(-plan.responses // size), -(-min(demand, room) // size) - vacant)
-    if places <= 0:
+    offer = fair_pay.lifted(change.stage, lineup, group, plan.offer)
+    places = -(-min(plan.responses, min(demand, room) - vacant) // offer.page_size)
+    if (
+        places <= 0
+        or add_places(change, runtime, offer, places, open_postings, group.name)
+        or vacant
+    ):
         return None
-    cents = quote(runtime, offer, min(places, runtime.lineup.abilities.max_places))
-    places = min(places, admit.affordable_places(admit.spendable_cents(change.campaign), cents))
-    if places:
-        _add_places(change, runtime, group, offer, places, open_postings)
-    elif not vacant:
-        postings.withdraw_group(change, group.name)
-        return BUDGET_SPENT
-    return None
+    _withdraw_idle(change, runtime, group)
+    return BUDGET_SPENT
 
 
-def _vacant_places(
+def _vacant_responses(
     change: Change, runtime: Runtime, open_postings: Sequence[tables.Posting]
 ) -> int:
-    if not runtime.lineup.abilities.collects_answers:
-        return sum(max(each.places - each.taken, 0) for each in open_postings)
-    # Such a market gives an abandoned place to the next worker.
-    held = Counter(page.posting for page in change.rows(postings.HELD_PAGES))
-    return sum(max(each.places - each.filled - held[each.key], 0) for each in open_postings)
+    outlets, total = runtime.lineup.outlets, 0
+    recycles = any(it.abilities.counts_places for it in outlets.values())
+    held = Counter(page.posting for page in (change.rows(postings.HELD_PAGES) if recycles else ()))
+    for each in open_postings:
+        abilities = outlets[each.offer["market"]].abilities
+        total += vacancies(each, abilities, held[each.key]) * each.offer["page_size"]
+    return total
 
 
-def _add_places(
+def vacancies(posting: tables.Posting, abilities: sdk.Abilities, at_work: int) -> int:
+    used = posting.filled + at_work if abilities.counts_places else posting.taken
+    return max(posting.places - used, 0)
+
+
+def add_places(
     change: Change,
     runtime: Runtime,
-    group: PayGroup,
     offer: sdk.Offer,
-    places: int,
+    wanted: int,
     open_postings: Sequence[tables.Posting],
-) -> None:
-    abilities = runtime.lineup.abilities
+    pay_group: str = "",
+) -> int:
+    """Open as many of them as the budget allows, and return how many that is."""
+    abilities = runtime.lineup.outlets[offer.market].abilities
+    cents = quote(runtime, offer, min(wanted, abilities.max_places))
+    places = min(wanted, admit.affordable_places(admit.spendable_cents(change.campaign), cents))
+    if not places:
+        return 0
     cents = quote(runtime, offer, min(places, abilities.max_places))
     for posting in open_postings if abilities.extends else ():
         total = posting.places + places
         if (
-            posting.offer == asdict(offer)
+            # An estimate that has moved is no reason for a new posting.
+            replace(sdk.Offer(**posting.offer), expected_seconds=offer.expected_seconds) == offer
             and total <= abilities.max_places
             and posting.place_cents == quote(runtime, offer, total) == cents
         ):
-            extend = sdk.Extend(keys.random_key(runtime.uuid), posting.key, total)
+            extend = sdk.Extend(runtime.posting_key(offer), posting.key, total)
             admit.admit_extension(change, posting, extend)
-            return
+            return places
     sizes = map(len, bulk.batches(range(places), abilities.max_places))
-    prompt = runtime.lineup.template(group.name).kind.prompt if group.name else ""
-    admit.admit_postings(
-        change,
-        [
-            (sdk.Post(keys.random_key(runtime.uuid), offer, size, prompt=prompt), cents)
-            for size in sizes
-        ],
-        group.name,
-    )
+    prompt = runtime.lineup.template(pay_group).kind.prompt if pay_group else ""
+    posts = [sdk.Post(runtime.posting_key(offer), offer, size, prompt=prompt) for size in sizes]
+    admit.admit_postings(change, [(post, cents) for post in posts], pay_group)
+    return places

@@ -8,12 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from crowdpilot import sdk
-from crowdpilot.loop import admit, asks, crowd, postings, probes
+from crowdpilot.loop import admit, asks, crowd, fair_pay, postings, probes
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED
-from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED, plan_wave, quote
-from crowdpilot.store import bulk, keys
+from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED, quote
+from crowdpilot.store import bulk
 from crowdpilot.store.tables import Closure, bars, questions, responses, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change
 
@@ -27,8 +27,8 @@ _BARRED = [
 ]
 
 
-def post_pages(change: Change, runtime: Runtime) -> str | None:
-    plan, lineup = plan_wave(change, runtime, change.campaign.pending), runtime.lineup
+def post_pages(change: Change, runtime: Runtime, plan: sdk.Plan) -> str | None:
+    lineup = runtime.lineup
     if plan.responses <= 0:
         return None
     most = max(plan.responses, plan.offer.page_size)
@@ -38,10 +38,14 @@ def post_pages(change: Change, runtime: Runtime) -> str | None:
     if not admit.room_under_total_cap(change.campaign):
         return CAP_REACHED
     free_cents = admit.spendable_cents(change.campaign)
+    offers = {
+        name: fair_pay.lifted(change.stage, lineup, group, plan.offer)
+        for name, group in lineup.pay_groups.items()
+    }
     affordable = [
         template
         for group in lineup.pay_groups.values()
-        if admit.affordable_places(free_cents, quote(runtime, group.offer(plan.offer), 1))
+        if admit.affordable_places(free_cents, quote(runtime, offers[group.name], 1))
         for template in group.templates
     ]
     if len(affordable) < len(lineup.templates):
@@ -58,10 +62,10 @@ def post_pages(change: Change, runtime: Runtime) -> str | None:
         by_group[lineup.pay_group(ask.template).name].append(ask)
     wanted, is_idle = plan.responses, not change.campaign.pending
     for name, own in by_group.items():
-        offer = lineup.pay_groups[name].offer(plan.offer)
+        offer = offers[name]
         if holds := _holds(change, runtime, offer, own, wanted, is_idle=is_idle):
             wanted -= sum(hold.slots * len(hold.asks) for hold in holds)
-            _post(change, runtime, offer, holds)
+            _post(change, runtime, offer, holds, name)
     return None if wanted < plan.responses else change.stage.closing_note
 
 
@@ -77,17 +81,18 @@ def _holds(
     """Pages for about `wanted` responses, as far as the limits go."""
     holds, room = [], admit.room_under_total_cap(change.campaign)
     free_cents = admit.spendable_cents(change.campaign)
+    most_places = runtime.lineup.outlets[offer.market].abilities.max_places
     for page, places in _pack(change, ordered, min(offer.page_size, room), is_idle=is_idle):
         page = page[:room]
         if wanted <= 0 or not page:
             break
-        places = min(places, room // len(page), runtime.lineup.abilities.max_places)
+        places = min(places, room // len(page), most_places)
         while places and places > admit.affordable_places(
             free_cents, quote(runtime, offer, places)
         ):
             places -= 1
         if places:
-            key = keys.random_key(runtime.uuid)
+            key = runtime.posting_key(offer)
             holds.append(admit.Hold(key, sorted(page, key=lambda ask: ask.number), places, key))
             free_cents -= places * quote(runtime, offer, places)
             room -= places * len(page)
@@ -134,7 +139,10 @@ def _barred_workers(change: Change, holds: Sequence[admit.Hold]) -> defaultdict[
     return barred
 
 
-def _post(change: Change, runtime: Runtime, offer: sdk.Offer, holds: Sequence[admit.Hold]) -> None:
+def _post(
+    change: Change, runtime: Runtime, offer: sdk.Offer, holds: Sequence[admit.Hold], pay_group: str
+) -> None:
+    outlet, outlet_of = runtime.lineup.outlets[offer.market], runtime.lineup.outlet_of
     mixed = probes.mix_for_anyone(change, runtime, [list(hold.asks) for hold in holds])
     barred = _barred_workers(change, holds)
     turns = {hold.key: sum(ask.counted for ask in hold.asks) for hold in holds}
@@ -143,13 +151,14 @@ def _post(change: Change, runtime: Runtime, offer: sdk.Offer, holds: Sequence[ad
     with blaming("question kind"):
         pages = asks.build_pages(change, runtime, keys_by_page, turns)
     with blaming("market adapter"):
-        too_long = {key for key, page in pages.items() if not runtime.lineup.adapter.fits(page)}
+        too_long = {key for key, page in pages.items() if not outlet.adapter.fits(page)}
     for key in too_long:
         postings.note_miss(change, keys_by_page[key], Closure.TOO_LONG)
     holds, posts = [hold for hold in holds if hold.key not in too_long], []
     for hold in holds:
-        kept_off = sorted({worker for ask in hold.asks for worker in barred[ask.number]})
+        voters = {worker for ask in hold.asks for worker in barred[ask.number]}
+        kept_off = sorted(worker for worker in voters if outlet_of(worker) is outlet)
         post = sdk.Post(hold.key, offer, hold.slots, pages[hold.key], tuple(kept_off))
         posts.append((post, quote(runtime, offer, hold.slots)))
-    admit.admit_postings(change, posts)
+    admit.admit_postings(change, posts, pay_group)
     admit.admit_pages(change, holds, runtime.wording)

@@ -51,11 +51,11 @@ def read(change: Change, posting_keys: Collection[str]) -> dict[str, tables.Post
 
 
 def withdraw_all(change: Change) -> None:
-    _withdraw(change, change.rows(_OPEN))
+    withdraw(change, change.rows(_OPEN))
 
 
-def withdraw_group(change: Change, pay_group: str) -> None:
-    _withdraw(change, open_for(change, pay_group))
+def withdraw_market(change: Change, market: str) -> None:
+    withdraw(change, [each for each in change.rows(_OPEN) if each.offer["market"] == market])
 
 
 def open_for(change: Change, pay_group: str) -> list[tables.Posting]:
@@ -68,13 +68,13 @@ def withdraw_unwanted(change: Change) -> None:
     on_offer = {key for page in posted for key in page.question_keys}
     wanted = {key for (key,) in change.rows_among(_STILL_WANTED, on_offer)}
     unwanted = read(change, [page.key for page in posted if wanted.isdisjoint(page.question_keys)])
-    _withdraw(change, [each for each in unwanted.values() if each.state == PostingState.OPEN])
+    withdraw(change, [each for each in unwanted.values() if each.state == PostingState.OPEN])
 
 
 def expire(change: Change) -> None:
     """A lapsed page returns its questions at once. Money waits for the market to close."""
     expired = change.rows(_EXPIRED, now=change.now)
-    _withdraw(change, expired)
+    withdraw(change, expired)
     if any(
         not each.selective and each.opened_at > change.campaign.last_counted_at for each in expired
     ):
@@ -174,7 +174,7 @@ def drop_unsent(change: Change, posting_keys: Collection[str]) -> None:
     close(change, [withdrawn[each.key] for each in unsent if each.kind == "post"])
 
 
-def _withdraw(change: Change, open_postings: Sequence[tables.Posting]) -> None:
+def withdraw(change: Change, open_postings: Sequence[tables.Posting]) -> None:
     if posting_keys := [each.key for each in open_postings]:
         state, uuid = PostingState.WITHDRAWN.value, change.campaign.uuid
         change.update(postings, ({"key": key, "state": state} for key in posting_keys))

@@ -11,6 +11,7 @@ from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.loop import admit
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.board import Board
+from crowdpilot.loop.fair_pay import lifted
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED, Reader, Standing
 from crowdpilot.store import tables
@@ -60,7 +61,9 @@ def review_of(runtime: Runtime, snapshot: Snapshot, now: float) -> sdk.Review:
             return Standing.read(view), np.flatnonzero(in_play)
 
     usual = admit.fitted_offer(lineup.offer, campaign)
-    offers = {name: lineup.pay_group(name).offer(usual) for name in lineup.templates}
+    offers = {
+        name: lifted(stage, lineup, lineup.pay_group(name), usual) for name in lineup.templates
+    }
     with blaming("market adapter"):
         place_cents = {name: lineup.adapter.quote_place(it, 1) for name, it in offers.items()}
     prices = {name: place_cents[name] / it.page_size for name, it in offers.items()}

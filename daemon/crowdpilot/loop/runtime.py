@@ -15,12 +15,14 @@ import numpy as np
 import sqlalchemy as sa
 from pydantic import JsonValue
 
-from crowdpilot import sdk
+from crowdpilot import sdk, settings
 from crowdpilot.campaign.attachments import Attachments
 from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.host import Host
 from crowdpilot.loop.board import Board
+from crowdpilot.loop.renaming import Renamed
 from crowdpilot.store import bulk, keys, tables
+from crowdpilot.store.bell import bell_for
 from crowdpilot.store.books import open_books
 from crowdpilot.store.database import Database
 from crowdpilot.store.tables import campaigns, items, questions, revisions
@@ -49,11 +51,17 @@ class _PerThread(threading.local):
 
 
 class Engine:
-    """A database, the plugins and a wall clock."""
+    """A database, the plugins, a wall clock and a bell."""
 
     def __init__(
-        self, database: Database, plugins: Host, wall: Callable[[], float] = time.time
+        self,
+        database: Database,
+        plugins: Host,
+        wall: Callable[[], float] = time.time,
+        broker_url: str = settings.IN_PROCESS_BROKER,
     ) -> None:
+        self.broker_url = broker_url
+        self.bell = bell_for(database, broker_url)
         self.database = database
         self.plugins = plugins
         self.wall = wall
@@ -73,6 +81,7 @@ class Engine:
     def change(self, campaign_id: int, now: float) -> Iterator[Change]:
         with changing(self.database, campaign_id, now) as change:
             yield change
+        self.bell.ring(change.rings)
         for event in change.events:
             self.plugins.notify(event)
 
@@ -105,7 +114,8 @@ class Runtime:
         self.campaign_id = campaign.id
         self.uuid = campaign.uuid
         self.started_at = campaign.started_at
-        self.venue = sdk.Venue(campaign.venue, campaign.live)
+        self.venues = {name: sdk.Venue(**it) for name, it in campaign.venues.items()}
+        self._markets: dict[str, sdk.Market] = {}
         self.revision = campaign.revision
         self.item_edits = view.stage.item_edits
         self.wording: int = stored.wording
@@ -132,40 +142,61 @@ class Runtime:
     def board(self) -> Board:
         return Board(self.lineup, self.revision, self.rng, self.track_records)
 
-    @cached_property
+    @property
     def market(self) -> sdk.Market:
-        context = sdk.MarketContext(
-            campaign_uuid=self.uuid,
-            seed=self.lineup.spec.seed,
-            started_at=self.started_at,
-            venue=self.venue,
-            wall_clock=lambda: self.engine.wall(),
-            reward_key=self.reward_key,
-            templates=self.lineup.kinds,
-            open_books=lambda: open_books(self.engine.database, self.campaign_id),
-            read_items=self._read_items,
-            read_questions=self._read_questions,
-            read_link=self._read_link,
-            read_gold=self._read_gold,
-            right_response=lambda *given: self.lineup.controller.right_response(*given),
-        )
-        return self.lineup.adapter.connect(context)
+        return self.market_named("")
+
+    def market_named(self, name: str) -> sdk.Market:
+        if name not in self._markets:
+            market = self.lineup.outlets[name].adapter.connect(self._context(name))
+            self._markets[name] = Renamed(market, name) if name else market
+        return self._markets[name]
+
+    def posting_key(self, offer: sdk.Offer) -> str:
+        return keys.random_key(keys.market_uuid(self.uuid, offer.market))
 
     @property
     def simulator(self) -> sdk.SimulatedMarket | None:
         """A live market is not connected to, so a campaign can be stopped during an outage."""
         return cast(sdk.SimulatedMarket, self.market) if self.lineup.abilities.simulated else None
 
+    @property
+    def simulators(self) -> list[sdk.SimulatedMarket]:
+        names = self.lineup.outlets if self.lineup.abilities.simulated else ()
+        return [cast(sdk.SimulatedMarket, self.market_named(name)) for name in names]
+
     def now(self) -> float:
         """Read the campaign's clock. A market may keep it in its books, so call this first."""
-        return self.simulator.now() if self.simulator else self.engine.wall()
+        return min(it.now() for it in self.simulators) if self.simulator else self.engine.wall()
 
     def reward_key(self, place: str, worker: str) -> str:
-        return keys.payment_key(self.uuid, self.lineup.spec.market.adapter, place, worker, "reward")
+        return self.payment_key(place, worker, "reward")
+
+    def payment_key(self, place: str, worker: str, purpose: str) -> str:
+        return keys.payment_key(self.uuid, self.lineup.spec.market.adapter, place, worker, purpose)
 
     def rng(self, purpose: str, *moment: int) -> np.random.Generator:
         """A generator that gives the same draws to a step that is run again."""
         return np.random.default_rng([self.lineup.spec.seed, zlib.crc32(purpose.encode()), *moment])
+
+    def _context(self, name: str) -> sdk.MarketContext:
+        retainer = self.lineup.spec.retainer
+        return sdk.MarketContext(
+            campaign_uuid=keys.market_uuid(self.uuid, name),
+            seed=self.lineup.spec.seed,
+            started_at=self.started_at,
+            venue=self.venues[name],
+            wall_clock=lambda: self.engine.wall(),
+            reward_key=lambda place, worker: self.reward_key(place, keys.worker_key(name, worker)),
+            templates=self.lineup.kinds,
+            open_books=lambda: open_books(self.engine.database, self.campaign_id, name),
+            read_items=self._read_items,
+            read_questions=self._read_questions,
+            read_link=lambda: self._read_link(name),
+            heartbeat_seconds=retainer.heartbeat if retainer else None,
+            read_gold=self._read_gold,
+            right_response=lambda *given: self.lineup.controller.right_response(*given),
+        )
 
     def _read_items(self, keys: Iterable[str]) -> dict[str, sdk.Cells]:
         with self.view() as view:
@@ -180,12 +211,12 @@ class Runtime:
             named = {keys.question_key(*it): it for it in asked if view.stage.has_probes}
             return {named[key]: json.loads(gold) for key, gold in view.rows_among(_GOLD, named)}
 
-    def _read_link(self) -> str:
+    def _read_link(self, market: str) -> str:
         with self.view() as view:
-            return work_link(view.campaign)
+            return work_link(view.campaign, market=market)
 
 
-def work_link(campaign: tables.Campaign, address: str | None = None) -> str:
+def work_link(campaign: tables.Campaign, address: str | None = None, market: str = "") -> str:
     """By default on the site that last served the campaign, and empty if none has."""
     address = address or campaign.site_address
-    return address and f"{address}/w/{campaign.slug}"
+    return address and f"{address}/w/{campaign.slug}{market and '-'}{market}"

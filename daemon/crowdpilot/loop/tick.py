@@ -10,12 +10,16 @@ from contextlib import contextmanager, suppress
 from sqlalchemy.exc import DBAPIError
 
 from crowdpilot import sdk
+from crowdpilot.campaign.outlets import Outlet
+from crowdpilot.loop import urgent
 from crowdpilot.loop.act import act
 from crowdpilot.loop.blame import PluginError, blaming
 from crowdpilot.loop.collect import collect
 from crowdpilot.loop.conclude import Findings, Next, conclude, needs_cleaning_up
 from crowdpilot.loop.decide import decide, refresh
 from crowdpilot.loop.handover import hand_over
+from crowdpilot.loop.pool import tending
+from crowdpilot.loop.pool.lobby import Lobby
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.site import WorkSite
 from crowdpilot.loop.supply import supply, tidy
@@ -46,7 +50,7 @@ def tick(engine: Engine, campaign_id: int, fence: int | None = None) -> bool:
 
 def _run(turn: Turn, campaign: tables.Campaign) -> None:
     findings = Findings()
-    with _contained(turn, findings, market=True), blaming("market adapter"):
+    with _contained(turn, findings, market=""), blaming("market adapter"):
         turn.now = turn.runtime.now()
     if not (findings.broken or findings.trouble):
         _take_steps(turn, campaign, findings)
@@ -54,50 +58,73 @@ def _run(turn: Turn, campaign: tables.Campaign) -> None:
         upcoming = conclude(change, turn.runtime, findings)
         if change.campaign.market_trouble != findings.trouble:
             change.set_campaign(market_trouble=findings.trouble)
-        simulator = turn.runtime.simulator if upcoming is Next.AFTER_A_POLL else None
-        if not (simulator or upcoming is Next.HAND_OVER):
+        is_simulated = upcoming is Next.AFTER_A_POLL and turn.runtime.lineup.abilities.simulated
+        if not (is_simulated or upcoming is Next.HAND_OVER):
             _schedule(change, turn, upcoming)
             return
-    if simulator:
-        # On a simulated market, waiting is moving its clock.
-        with _contained(turn, findings, market=True), blaming("market adapter"):
-            simulator.advance(WorkSite(turn.runtime.engine, campaign.id))
+    crowd_due_at = None
+    if is_simulated:
+        with _contained(turn, findings, market=""), blaming("market adapter"):
+            crowd_due_at = _let_time_pass(turn)
     else:
         with _contained(turn, findings):
             hand_over(turn)
+    upcoming = Next.AFTER_A_POLL if crowd_due_at else Next.AT_ONCE
     with turn.change() as change:
-        _schedule(change, turn, Next.STALLED if findings.broken else Next.AT_ONCE)
+        _schedule(change, turn, Next.STALLED if findings.broken else upcoming, crowd_due_at)
+
+
+def _let_time_pass(turn: Turn) -> float | None:
+    """On a simulated market, waiting is moving its clock. One that a crash left ahead waits."""
+    runtime, behind = turn.runtime, turn.runtime.simulators
+    site = (Lobby if runtime.lineup.spec.retainer else WorkSite)(
+        runtime.engine, runtime.campaign_id
+    )
+    if len(behind) > 1:
+        clocks = [it.now() for it in behind]
+        behind = [it for it, at in zip(behind, clocks, strict=True) if at < min(clocks) + 1]
+    return min(filter(None, [it.advance(site) for it in behind]), default=None)
 
 
 def _take_steps(turn: Turn, campaign: tables.Campaign, findings: Findings) -> None:
-    warning = ""
-    with _contained(turn, findings, market=True):
-        warning = collect(turn, campaign.cursor)
+    outlets, warnings = list[Outlet](), dict[str, str]()
+    with _contained(turn, findings, market=""), blaming("market adapter"):
+        outlets += turn.runtime.lineup.outlets.values()
+    for name in [it.name for it in outlets]:
+        with _contained(turn, findings, market=name):
+            warnings[name] = collect(turn, name, campaign.cursors.get(name))
     with _contained(turn, findings):
         decide(turn)
         refresh(turn)
     tidy(turn)
-    if findings.trouble:
-        # What is sent into an outage could only end up in doubt.
-        return
-    if not warning:
+    # What is sent into an outage could only end up in doubt.
+    reachable = [it for it in outlets if it.name not in findings.troubles]
+    if able := [it for it in reachable if not warnings.get(it.name)]:
         with _contained(turn, findings):
-            findings.stop = supply(turn)
-    with _contained(turn, findings, market=True):
-        findings.acted, trouble = act(turn)
-        findings.trouble = trouble or warning
-        if needs_cleaning_up(campaign):
-            with blaming("market adapter"):
-                findings.cleaned_up = turn.runtime.market.clean_up()
+            findings.stop = supply(turn, able)
+    cleaned = 0
+    for outlet in reachable:
+        with _contained(turn, findings, market=outlet.name):
+            acted, trouble = act(turn, outlet)
+            findings.acted |= acted
+            findings.troubles[outlet.name] = trouble or warnings.get(outlet.name, "")
+            if needs_cleaning_up(campaign):
+                with blaming("market adapter"):
+                    cleaned += turn.runtime.market_named(outlet.name).clean_up()
+    findings.cleaned_up = cleaned == len(outlets)
 
 
-def _schedule(change: Change, turn: Turn, upcoming: Next) -> None:
+def _schedule(change: Change, turn: Turn, upcoming: Next, latest: float | None = None) -> None:
     wall = turn.runtime.engine.wall()
     match upcoming:
         case Next.AT_ONCE:
             lease.give_up(change, wall, busy=True)
         case Next.AFTER_A_POLL:
-            lease.give_up(change, wall + turn.runtime.lineup.abilities.poll_seconds, busy=True)
+            poll = min(it.abilities.poll_seconds for it in turn.runtime.lineup.outlets.values())
+            timers = [wall + poll, latest, urgent.next_deadline(change)]
+            if change.campaign.pool_id:
+                timers.append(tending.next_timer(change, turn.runtime, wall))
+            lease.give_up(change, min(filter(None, timers)), busy=True)
         case Next.STALLED:
             lease.give_up(change, wall + _STALLED_SECONDS, busy=False)
         case Next.NEVER:
@@ -105,14 +132,14 @@ def _schedule(change: Change, turn: Turn, upcoming: Next) -> None:
 
 
 @contextmanager
-def _contained(turn: Turn, findings: Findings, *, market: bool = False) -> Iterator[None]:
+def _contained(turn: Turn, findings: Findings, *, market: str | None = None) -> Iterator[None]:
     """Let one step fail without stopping the others."""
     try:
         yield
     except sdk.MarketUnavailableError as error:
-        findings.trouble = str(error) or "The market is unavailable."
+        findings.troubles[market or ""] = str(error) or "The market is unavailable."
     except PluginError as error:
-        findings.broken |= market
+        findings.broken |= market is not None
         with turn.change() as change:
             change.pause(str(error))
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from crowdpilot import sdk
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.collect import submission_key
+from crowdpilot.loop.pool import dispatch, seats
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.store import outbox
 from crowdpilot.store.tables import (
@@ -76,6 +77,9 @@ class _Books:
         )
         self.submissions = {row.key: row for row in view.rows(_SUBMISSIONS)}
         self.unsettled = {row.key: row for row in view.rows(outbox.UNSETTLED)}
+        self.held_for_seats = sum(each.held_cents for each in view.rows(seats.UNPAID)) + sum(
+            each.lent_cents for each in view.rows(dispatch.LENT)
+        )
         self.counted = view.execute(_COUNTED).scalar_one()
 
     def is_live(self, posting: str | None) -> bool:
@@ -91,7 +95,13 @@ def audit(runtime: Runtime) -> Audit:
     with engine.view(runtime.campaign_id) as view:
         before = _Books(view)
     with blaming("market adapter"):
-        statement = runtime.market.statement()
+        parts = [runtime.market_named(name).statement() for name in runtime.lineup.outlets]
+    statement = sdk.Statement(
+        charges=[each for part in parts for each in part.charges],
+        submissions=[each for part in parts for each in part.submissions],
+        postings=[each for part in parts for each in part.postings],
+        open_postings=[each for part in parts for each in part.open_postings],
+    )
     with engine.view(runtime.campaign_id) as view:
         after = before if view.campaign == before.campaign else _Books(view)
     problems = [
@@ -108,6 +118,7 @@ def _against_itself(runtime: Runtime, books: _Books) -> Iterator[str]:
     held = sum(each.reserved_cents for each in books.postings.values()) + sum(
         each.cents for each in payable
     )
+    held += books.held_for_seats
     for what, recorded, found in [
         ("cents spent", campaign.spent_cents, sum(each.spent_cents for each in books.entries)),
         (

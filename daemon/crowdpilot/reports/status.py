@@ -125,6 +125,8 @@ def _describe(row: tables.Intent) -> StuckRequest:
     match outbox.decode(row):
         case sdk.Pay(worker=worker, place=place, cents=cents):
             what = f"Pay {sdk.format_money(cents)} to {worker} for {place}."
+        case sdk.Message(worker=worker, text=text):
+            what = f"Write to {worker}: {text!r:.60}."
         case sdk.Post(places=places):
             what = f"Post {places} place(s)."
         case other:

@@ -45,7 +45,8 @@ def read_workers(view: View, runtime: Runtime, skills: Sequence[WorkerRow]) -> l
     for key, responses, skill in skills:
         row, cents = stored[key], int(paid.get(key, 0))
         seconds = worked.get(row.number)
-        send_off = runtime.lineup.adapter.send_off(keys.personal_code(view.campaign.secret, key))
+        adapter = runtime.lineup.outlet_of(key).adapter
+        send_off = adapter.send_off(keys.personal_code(view.campaign.secret, key))
         found.append(
             Worker(
                 worker=key,

@@ -11,6 +11,7 @@ from crowdpilot.sdk.adapters import (
     Site,
     Subject,
     Venue,
+    WalkInMarket,
 )
 from crowdpilot.sdk.aggregators import Aggregator, Beliefs, Evidence, Model, Parameters
 from crowdpilot.sdk.batches import form_answers, join_fields
@@ -38,6 +39,7 @@ from crowdpilot.sdk.messages import (
     Exclude,
     Extend,
     Intent,
+    Message,
     News,
     NoPage,
     Outcome,
@@ -53,7 +55,7 @@ from crowdpilot.sdk.messages import (
     Visit,
     Withdraw,
 )
-from crowdpilot.sdk.policies import Outlook, Plan, Policy, PostingRecord
+from crowdpilot.sdk.policies import Outlook, Plan, Policy, PostingRecord, Traffic
 from crowdpilot.sdk.questions import (
     NONE_OF_THESE,
     SEPARATOR,
@@ -133,6 +135,7 @@ __all__ = [
     "MarketContext",
     "MarketUnavailableError",
     "Medium",
+    "Message",
     "Model",
     "Money",
     "NewItem",
@@ -178,12 +181,14 @@ __all__ = [
     "Submission",
     "Table",
     "Task",
+    "Traffic",
     "TryLater",
     "Venue",
     "Verdicts",
     "Visit",
     "Visitor",
     "Vote",
+    "WalkInMarket",
     "Withdraw",
     "Workbench",
     "Workflow",

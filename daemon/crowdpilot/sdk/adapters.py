@@ -16,6 +16,7 @@ from crowdpilot.sdk.messages import (
     NoPage,
     Outcome,
     Page,
+    Refused,
     Statement,
     Submission,
     Visit,
@@ -33,12 +34,20 @@ class Abilities:
     #: A hosted market to which the page's form is posted. It keeps count of its own places, and
     #: nothing is counted or owed until its poll brings the answers.
     collects_answers: bool = False
+    #: A hosted market that gives an abandoned place to the next worker.
+    recycles_places: bool = False
+    #: A hosted market on which whoever comes is paid, even if there is no work for them.
+    pays_arrivals: bool = False
+    #: `Message` works.
+    messages: bool = False
     #: `Extend` works. Otherwise more places mean another posting.
     extends: bool = False
     #: Keeping a worker out makes sense, as another takes their place.
     excludes: bool = True
     #: `connect` returns a `SimulatedMarket`.
     simulated: bool = False
+    #: A simulated market that keeps to the wall clock, as a retainer pool needs.
+    real_time: bool = False
     max_page_size: int = 1000
     #: The most places in one posting.
     max_places: int = 1000
@@ -47,6 +56,11 @@ class Abilities:
     poll_seconds: float = 10.0
     #: How long a worker may hold a page, unless the campaign says.
     work_seconds: float = 3600.0
+
+    @property
+    def counts_places(self) -> bool:
+        """A place is used up only once it is finished."""
+        return self.collects_answers or self.recycles_places
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +101,9 @@ class Site(Protocol):
 
     def next_page(self, visit: Visit) -> Page | NoPage: ...
 
+    def next_pages(self, visits: Sequence[Visit]) -> Sequence[Page | NoPage]:
+        """The same for many at once."""
+
     def record(self, submission: Submission) -> None: ...
 
 
@@ -109,6 +126,7 @@ class Subject:
 
 @dataclass(frozen=True, kw_only=True)
 class MarketContext(Subject):
+    #: Starts every posting's key. Each of a campaign's markets is given its own.
     campaign_uuid: str
     started_at: float
     venue: Venue
@@ -119,6 +137,8 @@ class MarketContext(Subject):
     open_books: Callable[[], AbstractContextManager[Books]]
     #: Reads the campaign's link on the work site. It is empty until a site has served it.
     read_link: Callable[[], str] = str
+    #: How often a waiting worker must visit, if the campaign keeps a retainer pool.
+    heartbeat_seconds: float | None = None
 
 
 class Market(ABC):
@@ -157,6 +177,25 @@ class Market(ABC):
         return True
 
 
+class WalkInMarket(Market):
+    """Has nothing to post, pay or poll: all of its work comes through the site."""
+
+    def perform(self, intents: Sequence[Intent]) -> Mapping[str, Outcome]:
+        return {each.key: Refused("This market cannot pay its workers.") for each in intents}
+
+    def find(self, intents: Sequence[Intent]) -> Mapping[str, Outcome]:
+        return {}
+
+    def repeat_is_harmless(self, intent: Intent, age_seconds: float) -> bool:
+        return True
+
+    def poll(self, cursor: JsonValue) -> News:
+        return News()
+
+    def statement(self) -> Statement:
+        return Statement(charges=(), submissions=(), postings=(), open_postings=())
+
+
 class SimulatedMarket(Market):
     """A market that supplies the campaign's clock."""
 
@@ -164,8 +203,11 @@ class SimulatedMarket(Market):
     def now(self) -> float: ...
 
     @abstractmethod
-    def advance(self, site: Site) -> None:
-        """Jump to the next moment worth a tick, and let the crowd do what it does until then."""
+    def advance(self, site: Site) -> float | None:
+        """Jump to the next moment worth a tick, and let the crowd do what it does until then.
+
+        One that is `real_time` plays what is due instead, and returns when more will be.
+        """
 
     def truth(self, questions: Sequence[tuple[str, str]]) -> Mapping[tuple[str, str], JsonValue]:
         """Right answers by (item, template), where known. Used only to score a finished run."""
@@ -196,6 +238,11 @@ class Adapter(Plugin):
     @property
     def venue(self) -> Venue:
         return Venue()
+
+    @property
+    def least_hourly_cents(self) -> int:
+        """The platform's minimum pay for an hour."""
+        return 0
 
     @property
     def door(self) -> Door | None:

@@ -81,7 +81,19 @@ class Exclude:
     excluded: bool
 
 
-Intent: TypeAlias = Post | Extend | Withdraw | Pay | Exclude
+@dataclass(frozen=True, slots=True)
+class Message:
+    """Write to a worker about a place that they had."""
+
+    MAX_CHARACTERS: ClassVar[int] = 4000
+
+    key: str
+    worker: str
+    place: str
+    text: str
+
+
+Intent: TypeAlias = Post | Extend | Withdraw | Pay | Exclude | Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,6 +196,8 @@ class Visit:
     arrived_at: float
     #: The only (item, template) pairs that this visitor is able to answer; None for all.
     able_to_answer: Sequence[tuple[str, str]] | None = None
+    #: In a retainer pool: they have come back to an alert. Any other visit is a heartbeat.
+    answers_alert: bool = False
 
 
 class NoPage(StrEnum):
@@ -195,6 +209,11 @@ class NoPage(StrEnum):
     PAUSED = "paused"
     ENDED = "ended"
     PLACE_USED = "place used"
+    #: In a retainer pool: keep waiting; answer the alert; work is about to come; go, with pay.
+    WAITING = "waiting"
+    ALERTED = "alerted"
+    READY = "ready"
+    RELEASED = "released"
 
 
 @dataclass(frozen=True, slots=True)

@@ -70,6 +70,10 @@ class Offer:
     #: How long a posting stays open, and how long a worker may hold a page.
     lifetime_seconds: float
     work_seconds: float
+    #: Its name under `[markets]`. Empty for `[market]`.
+    market: str = ""
+    #: How long a full page takes, as measured or else as stated. None if neither.
+    expected_seconds: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

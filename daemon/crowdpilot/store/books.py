@@ -11,7 +11,7 @@ from crowdpilot.store import bulk
 from crowdpilot.store.database import Database
 from crowdpilot.store.tables import books
 
-_MINE = books.c.campaign_id == sa.bindparam("owner")
+_MINE = (books.c.campaign_id == sa.bindparam("owner")) & (books.c.market == sa.bindparam("named"))
 _VALUES = sa.select(books.c.key, books.c.value).where(_MINE)
 _GET = _VALUES.where(bulk.among(books.c.key))
 _SCAN = (
@@ -24,7 +24,7 @@ _DELETE = books.delete().where(_MINE, bulk.among(books.c.key))
 
 def _upsert(insert: sqlite.Insert | postgresql.Insert) -> sa.Insert:
     return insert.on_conflict_do_update(
-        index_elements=["campaign_id", "key"], set_={"value": insert.excluded.value}
+        index_elements=["campaign_id", "market", "key"], set_={"value": insert.excluded.value}
     )
 
 
@@ -32,34 +32,33 @@ _PUT = {"sqlite": _upsert(sqlite.insert(books)), "postgresql": _upsert(postgresq
 
 
 class StoredBooks:
-    def __init__(self, connection: sa.Connection, campaign_id: int) -> None:
+    def __init__(self, connection: sa.Connection, campaign_id: int, market: str) -> None:
         self._connection = connection
-        self._owner = campaign_id
+        self._owner = {"campaign_id": campaign_id, "market": market}
+        self._mine = {"owner": campaign_id, "named": market}
 
     def get(self, keys: Iterable[str]) -> dict[str, Any]:
-        return dict(bulk.select_among(self._connection, _GET, keys, owner=self._owner))
+        return dict(bulk.select_among(self._connection, _GET, keys, **self._mine))
 
     def scan(self, prefix: str, after: str = "", limit: int | None = None) -> dict[str, Any]:
         bounds = {"after": max(prefix, after), "before": f"{prefix}\U0010ffff"}
         rows = self._connection.execute(
-            _SCAN, {"owner": self._owner, "most": 2**62 if limit is None else limit, **bounds}
+            _SCAN, {**self._mine, "most": 2**62 if limit is None else limit, **bounds}
         )
         return dict(rows.all())
 
     def put(self, values: Mapping[str, Any]) -> None:
         for batch in bulk.batches(values.items()):
-            rows = [
-                {"campaign_id": self._owner, "key": key, "value": value} for key, value in batch
-            ]
+            rows = [{**self._owner, "key": key, "value": value} for key, value in batch]
             self._connection.execute(_PUT[self._connection.dialect.name], rows)
 
     def delete(self, keys: Iterable[str]) -> None:
         for batch in bulk.batches(keys):
-            self._connection.execute(_DELETE, {"owner": self._owner, "among": batch})
+            self._connection.execute(_DELETE, {**self._mine, "among": batch})
 
 
 @contextmanager
-def open_books(database: Database, campaign_id: int) -> Iterator[StoredBooks]:
+def open_books(database: Database, campaign_id: int, market: str = "") -> Iterator[StoredBooks]:
     with database.write() as connection:
         database.lock(connection, campaign_id)
-        yield StoredBooks(connection, campaign_id)
+        yield StoredBooks(connection, campaign_id, market)

@@ -4,11 +4,25 @@ import base64
 import hashlib
 import hmac
 import secrets
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 
 def random_key(campaign_uuid: str) -> str:
     return f"{campaign_uuid}-{secrets.token_hex(10)}"
+
+
+def market_uuid(campaign_uuid: str, market: str) -> str:
+    """Two markets of one campaign may share an account, and must not see each other's postings."""
+    return _digest(campaign_uuid, market) if market else campaign_uuid
+
+
+def worker_key(market: str, worker: str) -> str:
+    """Ids are unique only within a market."""
+    return f"{worker} ({market})" if market else worker
+
+
+def market_of_worker(markets: Iterable[str], worker: str) -> str:
+    return next((it for it in markets if it and worker.endswith(worker_key(it, ""))), "")
 
 
 def question_key(item: str, template: str, label: str = "") -> str:

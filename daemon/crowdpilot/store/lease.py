@@ -10,9 +10,10 @@ import socket
 import psutil
 import sqlalchemy as sa
 
+from crowdpilot.store import bell
 from crowdpilot.store.database import Database
 from crowdpilot.store.tables import Campaign, campaigns
-from crowdpilot.store.view import Change
+from crowdpilot.store.view import Change, View
 
 LEASE_SECONDS = 120.0
 _OVERDUE_SECONDS = 15
@@ -55,6 +56,12 @@ def give_up(change: Change, due_at: float | None, *, busy: bool) -> None:
 def nudge(change: Change, wall: float) -> None:
     """Make the campaign due by that time, even if a tick is under way."""
     change.set_campaign(due_at=min(wall, change.campaign.due_at or wall), busy=True)
+    if is_in_a_hurry(change):
+        change.rings[bell.DUE] = ""
+
+
+def is_in_a_hurry(view: View) -> bool:
+    return view.campaign.pool_id is not None or view.stage.has_urgent
 
 
 def is_overdue(campaign: Campaign, wall: float) -> bool:

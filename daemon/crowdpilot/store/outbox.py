@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 
 from crowdpilot import sdk
-from crowdpilot.store import tables
+from crowdpilot.store import bulk, keys, tables
 from crowdpilot.store.tables import INTENT_IS_UNSETTLED, IntentState, intents
 from crowdpilot.store.view import THIS_CAMPAIGN, Change, View
 
@@ -29,8 +29,7 @@ _STUCK = UNSETTLED.where(
     | (intents.c.lookups >= MOST_LOOKUPS)
     | (intents.c.attempts >= MOST_ATTEMPTS)
 )
-
-
+_KNOWN = sa.select(intents.c.key, intents.c.cents).where(bulk.among(intents.c.key))
 _OWED_CENTS = UNSETTLED.with_only_columns(sa.func.sum(intents.c.cents)).order_by(None)
 
 
@@ -47,6 +46,7 @@ def add(
             {
                 "key": intent.key,
                 "kind": kind,
+                "market": _market(change.campaign, intent),
                 "subject": _subject(change, intent),
                 "body": _CODECS[kind].dump_json(intent).decode(),
                 "state": state.value,
@@ -79,8 +79,25 @@ def _subject(change: Change, intent: sdk.Intent) -> str | None:
             return intent.posting
         case sdk.Exclude():
             return f"{change.campaign.uuid}/{intent.worker}"
-        case sdk.Pay():
+        case sdk.Pay() | sdk.Message():
             return None
+
+
+def _market(campaign: tables.Campaign, intent: sdk.Intent) -> str:
+    match intent:
+        case sdk.Post():
+            return intent.offer.market
+        case sdk.Extend(posting=posting) | sdk.Withdraw(posting=posting):
+            named = filter(None, campaign.venues)
+            own = (it for it in named if posting.startswith(keys.market_uuid(campaign.uuid, it)))
+            return next(own, "")
+        case _:
+            return keys.market_of_worker(campaign.venues, intent.worker)
+
+
+def known(view: View, intent_keys: Iterable[str]) -> dict[str, int]:
+    """The cents of those that are stored, settled or not."""
+    return dict(view.rows_among(_KNOWN, intent_keys))
 
 
 def owed_cents(view: View) -> int:

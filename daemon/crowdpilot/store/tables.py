@@ -48,6 +48,19 @@ class Closure(StrEnum):
     TOO_LONG = "it is too long for the market"
     BLANK = "its item has nothing to show"
     REMOVED = "it was removed from the campaign"
+    ANSWERED = "it was answered on request"
+    LATE = "its deadline has passed"
+
+
+class SeatState(StrEnum):
+    WAITING = "waiting"
+    #: Precruited: alerted with no page, and then back and watching for one.
+    SUMMONED = "summoned"
+    READY = "ready"
+    #: Alerted for a page, and then at work on it.
+    CALLED = "called"
+    WORKING = "working"
+    LEFT = "left"
 
 
 #: The closures that workers bring about, and the requester can undo.
@@ -58,6 +71,10 @@ ASK_IS_OPEN = sa.text("wanted > counted + pending AND closed IS NULL AND gold IS
 GIVEN_UP_ON = sa.text("closed IS NOT NULL AND counted = 0")
 HAS_GOLD = sa.text("gold IS NOT NULL")
 IS_PROBE = sa.text("probe")
+IS_URGENT = sa.text("due_at IS NOT NULL")
+SEAT_IS_TAKEN = sa.text("state <> 'left'")
+SEAT_IS_UNPAID = sa.text("held_cents > 0")
+SEAT_IS_LENT = sa.text("lent_cents > 0")
 POSTING_IS_LIVE = sa.text("state <> 'closed'")
 PAGE_IS_HELD = sa.text("slots > 0")
 INTENT_IS_UNSETTLED = sa.text("settled_at IS NULL")
@@ -104,8 +121,9 @@ class Campaign(Record, table=True):
     #: Counts the requester's changes, so that a tick can tell when its view is stale.
     edits: int = 0
 
-    #: The market that it was started on, and the budget that the requester confirmed for it.
-    venue: str = ""
+    #: By name, the address of each market as it was first used. `live` if any pays real money,
+    #: for which the requester must confirm the budget.
+    venues: Any = _json()
     live: bool = False
     confirmed_cents: int = _big()
 
@@ -118,6 +136,8 @@ class Campaign(Record, table=True):
     budget_cents: int | None = _big(None)
     spent_cents: int = _big()
     reserved_cents: int = _big()
+    #: Left unspent in case pay must be topped up to the hourly floor.
+    held_back_cents: int = _big()
     response_cap: int | None = None
     responses_per_worker: int | None = None
     responses_per_item: int | None = None
@@ -139,12 +159,28 @@ class Campaign(Record, table=True):
     pending: int = 0
     workers: int = 0
 
+    #: Timed pages: how many there are, and were when pay was last measured and last topped up.
+    timed_pages: int = 0
+    measured_pages: int = 0
+    topped_up_pages: int = 0
+    #: The median pay for an hour, top-ups included.
+    hourly_cents: int | None = None
+
+    #: The campaign whose retainer pool serves it, which may be itself.
+    pool_id: int | None = Field(default=None, index=True)
+    #: The pages of ordinary work that it has for that pool.
+    backlog: int = 0
+    #: Of a pool: the workers to keep for urgent items, and what it notes from tick to tick.
+    pool_size: int = 0
+    pool_notes: Any = _json()
+
     #: When a bought response last counted, and how many paid pages have brought none since.
     last_counted_at: float = 0
     fruitless: int = 0
 
-    cursor: Any = _json()
-    crowd_gone: bool = False
+    #: By market. The exhausted ones have no more workers.
+    cursors: Any = _json()
+    exhausted: Any = _json()
     cleaned_up: bool = False
     #: The latest passing failure of the market, for display.
     market_trouble: str = ""
@@ -200,6 +236,10 @@ class Stage(Record, table=True):
     has_closures: bool = False
     #: Items that a mutation made.
     generated: int = 0
+    #: Some question is wanted by a deadline.
+    has_urgent: bool = False
+    #: By market and pay group: the median seconds a question takes, and the pages behind that.
+    paces: Any = _json()
     #: How much the controller had seen at its last ruling.
     reviewed_questions: int = 0
     reviewed_responses: int = 0
@@ -257,6 +297,7 @@ class Question(Record, table=True):
         _partial_index("given_up_questions", GIVEN_UP_ON, "stage_id"),
         _partial_index("gold_questions", HAS_GOLD, "stage_id"),
         _partial_index("probes", IS_PROBE, "stage_id"),
+        _partial_index("urgent_questions", IS_URGENT, "stage_id", "due_at"),
     )
 
     stage_id: int = _part_of("stage", primary_key=True)
@@ -288,6 +329,8 @@ class Question(Record, table=True):
     gold_edit: int = 0
     #: Gold that is put to workers, to test them.
     probe: bool = False
+    #: Someone is waiting for its answer until then.
+    due_at: float | None = None
 
 
 class Bar(Record, table=True):
@@ -329,7 +372,7 @@ class Worker(Record, table=True):
     discarded: bool = False
     #: The requester has let them back in, so screening leaves them alone.
     vouched_for: bool = False
-    #: What the market was last told.
+    #: What their market was last told.
     kept_out: bool = False
     #: A digest of the terms that they last agreed to.
     consent: str = ""
@@ -364,7 +407,7 @@ class Posting(Record, table=True):
     campaign_id: int = _part_of("campaign")
     state: str = PostingState.OPEN.value
     offer: Any = _json()
-    #: On a hosted market, the pay group whose questions its places are for.
+    #: The pay group whose questions its places are for.
     pay_group: str = ""
     places: int
     filled: int = 0
@@ -415,8 +458,62 @@ class Submission(Record, table=True):
     worker: int
     submitted_at: float
     seconds: float | None = None
+    #: On its page, and that page's stage.
+    questions: int = 0
+    stage: int = 0
+    #: What it was due beyond its reward, to reach the hourly floor.
+    top_up_cents: int = 0
     #: A hosted market can report a place as finished before the site has its answers.
     answered: bool
+
+
+class Seat(Record, table=True):
+    """A worker's shift in a retainer pool: waiting, and then one page at most."""
+
+    __table_args__ = (
+        _partial_index("taken_seats", SEAT_IS_TAKEN, "campaign_id"),
+        _partial_index("unpaid_seats", SEAT_IS_UNPAID, "campaign_id"),
+        _partial_index("lent_seats", SEAT_IS_LENT, "caller_id"),
+        sa.Index("seats_by_time", "campaign_id", "joined_at"),
+    )
+
+    key: str = Field(primary_key=True)
+    campaign_id: int = _part_of("campaign")
+    worker: str
+    place: str
+    posting: str | None = None
+    state: str = SeatState.WAITING.value
+    joined_at: float
+    heard_at: float
+    #: When its present state runs out.
+    until: float
+    #: The end of the time that is paid as waiting.
+    waited_until: float | None = None
+    alerted_at: float | None = None
+    #: The alert was for ordinary work, which is no part of the pool's load.
+    for_backlog: bool = False
+    #: Why it was left.
+    ending: str = ""
+    #: Its wage for an hour, and what is reserved for that until it is paid.
+    wage_cents: int = 0
+    held_cents: int = _big()
+    #: The campaign whose page it got, that page, and what it has reserved to pay a shared pool.
+    caller_id: int | None = None
+    page: str | None = Field(default=None, index=True)
+    lent_cents: int = _big()
+
+
+class Request(Record, table=True):
+    """The arrival of an urgent item, from which a pool learns its load."""
+
+    __table_args__ = (sa.Index("requests_by_time", "campaign_id", "at"),)
+
+    id: int = _serial()
+    #: The pool's.
+    campaign_id: int = _part_of("campaign")
+    at: float
+    #: Nobody was waiting who could take it.
+    missed: bool
 
 
 class Response(Record, table=True):
@@ -487,6 +584,7 @@ class Intent(Record, table=True):
     key: str = Field(unique=True)
     campaign_id: int = _part_of("campaign")
     kind: str
+    market: str = ""
     #: Intents with one subject, a posting or a worker, are sent strictly in order.
     subject: str | None = None
     #: The SDK's value as JSON, kept until it is settled.
@@ -525,6 +623,7 @@ class Book(Record, table=True):
     """An adapter's private values."""
 
     campaign_id: int = Field(primary_key=True)
+    market: str = Field(primary_key=True)
     # Byte order, so that a range of keys means the same in both databases.
     key: str = Field(
         primary_key=True, sa_type=sa.String().with_variant(sa.String(collation="C"), "postgresql")
@@ -546,6 +645,8 @@ ratings = metadata.tables["rating"]
 postings = metadata.tables["posting"]
 pages = metadata.tables["page"]
 submissions = metadata.tables["submission"]
+seats = metadata.tables["seat"]
+requests = metadata.tables["request"]
 responses = metadata.tables["response"]
 remarks = metadata.tables["remark"]
 milestones = metadata.tables["milestone"]

@@ -82,6 +82,8 @@ class Change(View):
         self.now = now
         #: For observers, once committed.
         self.events: list[sdk.Event] = []
+        #: For the bell, likewise.
+        self.rings: dict[str, str] = {}
         self._unwritten: dict[sa.Table, dict[str, Any]] = {}
 
     def move_to(self, position: int) -> None:
@@ -106,6 +108,18 @@ class Change(View):
 
     def update(self, table: sa.Table, rows: Iterable[dict[str, Any]]) -> None:
         bulk.update(self.connection, table, self._owner, rows)
+
+    @contextmanager
+    def along_with(self, campaign_id: int) -> Iterator["Change"]:
+        """A pool in the same transaction. Its lock is always taken second, so none can deadlock."""
+        if campaign_id == self.campaign.id:
+            yield self
+            return
+        row = self.connection.execute(_LOCK_CAMPAIGN, {"this_campaign": campaign_id}).one()
+        other = Change(self.connection, row, self.now)
+        other.events, other.rings = self.events, self.rings
+        yield other
+        other.flush()
 
     def enter(self, state: tables.State, reason: str = "") -> None:
         self.set_campaign(state=state.value, reason=reason)

@@ -10,7 +10,7 @@ from contextlib import suppress
 import uvicorn
 from starlette.types import ASGIApp
 
-from crowdpilot.store.database import Database
+from crowdpilot.loop.runtime import Engine
 
 MAX_HEAD_BYTES = 64 * 1024
 MAX_CONNECTIONS = 2000
@@ -54,11 +54,13 @@ class WorkSiteProcess:
     The listener stays ours, so visitors queue on it while the process starts or restarts.
     """
 
-    def __init__(self, database: Database, listener: socket.socket, only: int | None) -> None:
+    def __init__(self, engine: Engine, listener: socket.socket, only: int | None) -> None:
         self._descriptor = listener.fileno()
         self._arguments = [str(self._descriptor), *([] if only is None else [str(only)])]
+        database_url = engine.database.engine.url.render_as_string(hide_password=False)
         self._environment = os.environ | {
-            "CROWDPILOT_DATABASE_URL": database.engine.url.render_as_string(hide_password=False),
+            "CROWDPILOT_DATABASE_URL": database_url,
+            "CROWDPILOT_BROKER_URL": engine.broker_url,
             "PYTHONPATH": os.pathsep.join(sys.path),
         }
         self._process = self._start()

@@ -68,7 +68,7 @@ class Server:
                 stack,
                 SiteThread(create_work_site(engine, only), work)
                 if self._workspace.plugins.has_extras
-                else WorkSiteProcess(engine.database, work, only),
+                else WorkSiteProcess(engine, work, only),
             )
             dashboard = create_dashboard(self._workspace, self._campaign, token, self.address)
             self._keep(stack, SiteThread(dashboard, own))

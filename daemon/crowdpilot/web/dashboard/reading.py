@@ -167,6 +167,6 @@ def _overview(desk: Desk, campaign: Campaign) -> Overview:
             unattended=lease.is_overdue(stored, runtime.engine.wall()),
             link=links.shared_link(stored, runtime),
             preview_link=links.preview_link(stored, desk.work_address),
-            can_invite=links.can_invite(runtime),
+            can_invite=links.inviting(runtime) is not None,
             is_workflow=is_workflow(runtime),
         )

@@ -103,18 +103,19 @@ class _Routes:
 
     async def _reception(self, request: Request) -> Reception:
         slug = request.path_params["slug"]
-        if slug not in self._receptions and re.fullmatch("[0-9a-f]{16}", slug):
+        if slug not in self._receptions and re.fullmatch("[0-9a-f]{16}(-[A-Za-z0-9_-]+)?", slug):
             await self._lane(self._open, slug)
         if slug not in self._receptions:
             raise HTTPException(404, _NOT_FOUND)
         return self._receptions[slug]
 
     def _open(self, slug: str) -> None:
-        query = sa.select(campaigns.c.id, campaigns.c.secret).where(campaigns.c.slug == slug)
+        own, _, market = slug.partition("-")
+        query = sa.select(*campaigns.c["id", "secret", "venues"]).where(campaigns.c.slug == own)
         with self._engine.database.read() as connection:
             row = connection.execute(query).first()
-        if row and self._only in (None, row.id):
-            self._receptions.setdefault(slug, Reception(self._engine, row.id, row.secret))
+        if row and self._only in (None, row.id) and market in row.venues:
+            self._receptions.setdefault(slug, Reception(self._engine, row.id, row.secret, market))
 
 
 def create_work_site(engine: Engine, only: int | None = None) -> ASGIApp:

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 
 from crowdpilot import sdk
 from crowdpilot.loop import crowd, entry
+from crowdpilot.loop.leasing import HELD_BY_WORKER, closed_door, objection_to
 from crowdpilot.loop.runtime import Engine
-from crowdpilot.loop.site import HELD_BY_WORKER, Serving, WorkSite, closed_door
+from crowdpilot.loop.site import Serving, WorkSite
 from crowdpilot.reports.progress import share_complete
-from crowdpilot.store import signing
+from crowdpilot.store import keys, signing
 from crowdpilot.store.view import View
 from crowdpilot.web.guards import RateLimit
 from crowdpilot.web.work import previews
@@ -21,6 +22,8 @@ FORMS_PER_WORKER_MINUTE = 6000
 NEWCOMERS_PER_ADDRESS_MINUTE = 600
 #: How long a worker is kept waiting before they are told that nothing is left.
 WAIT_SECONDS = 180
+#: Less where the market's clock is running, as waiting would lower their hourly pay.
+PAID_WAIT_SECONDS = 15
 
 #: A form's fields, and the address that it came from.
 SentForm = tuple[Mapping[str, str], str]
@@ -34,7 +37,8 @@ class _NextPage:
 
 
 class Reception:
-    def __init__(self, engine: Engine, campaign_id: int, secret: str) -> None:
+    def __init__(self, engine: Engine, campaign_id: int, secret: str, market: str = "") -> None:
+        self._market = market
         self._engine = engine
         self.campaign_id = campaign_id
         self._secret = secret
@@ -47,14 +51,14 @@ class Reception:
         """Answer the link. A newcomer leaves no record until they press Start."""
         with self._engine.view(self.campaign_id) as view:
             screens = self._screens(view)
-        runtime, door = screens.runtime, screens.runtime.lineup.adapter.door
+        runtime, door = screens.runtime, screens.outlet.adapter.door
         if signing.verify(self._secret, "preview", query.get("preview", "")):
             return screens.welcome(Ticket(None, "welcome"), consent=True)
         if door is None:
             return screens.refusal("bad_link", 404)
         if door.admits == "named":
             try:
-                arrival = runtime.market.greet(query)
+                arrival = runtime.market_named(self._market).greet(query)
             except sdk.InputError as error:
                 return screens.refusal("bad_link", 400, str(error))
             return self._greet(arrival) if arrival else self._preview_page(query.get("posting", ""))
@@ -62,7 +66,7 @@ class Reception:
         worker = signing.verify(self._secret, "person", query.get("me", cookie))
         if "me" in query and not worker:
             return screens.refusal("bad_link", 400)
-        worker = worker or entry.ANONYMOUS + secrets.token_hex(6)
+        worker = worker or keys.worker_key(self._market, entry.ANONYMOUS + secrets.token_hex(6))
         if entry.is_uninvited(runtime, worker):
             return screens.refusal("needs_invitation", 403)
         screen = self._greet(sdk.Arrival(worker=worker))
@@ -103,9 +107,10 @@ class Reception:
             if not (
                 is_ready and (arrival.place or view.rows(HELD_BY_WORKER, worker=member.number))
             ):
-                reason = closed_door(view) or _objection(view, member)
+                reason = closed_door(view) or objection_to(view, screens.runtime, member)
                 # A completion code must match a worker in the export, whom pressing Start enrols.
-                if reason and (stored or not screens.runtime.lineup.adapter.send_off("")):
+                has_code = stored or screens.outlet.abilities.pays_arrivals
+                if reason and (has_code or not screens.outlet.adapter.send_off("")):
                     return screens.finish(arrival, reason)
                 return screens.welcome(Ticket(arrival, "welcome"), consent=needs_consent)
         return self._serve([_NextPage(arrival)])[0]
@@ -160,14 +165,17 @@ class Reception:
         return list(map(self._show, wishes, self._site.serve(visits, finished))) if wishes else []
 
     def _show(self, wish: _NextPage, served: Serving) -> Screen:
-        screens = Screens(served.campaign, served.runtime, served.member, self._read_progress)
+        screens = Screens(
+            served.campaign, served.runtime, served.member, self._read_progress, self._market
+        )
         saved, now = wish.finished is not None, self._engine.wall()
         since = wish.waiting_since or now
+        patience = PAID_WAIT_SECONDS if screens.outlet.abilities.pays_arrivals else WAIT_SECONDS
         # The pages that are out will bring follow-ups, or come back.
         if (
             served.page is sdk.NoPage.NOTHING_LEFT
             and _may_get_work(served, saved=saved)
-            and now < since + WAIT_SECONDS
+            and now < since + patience
         ):
             return screens.wait(Ticket(wish.arrival, "wait", str(since)), saved=saved)
         if isinstance(served.page, sdk.NoPage):
@@ -191,7 +199,9 @@ class Reception:
         return screens.page(Ticket(None, "page", str(turn)), page)
 
     def _screens(self, view: View, member: crowd.Member | None = None) -> Screens:
-        return Screens(view.campaign, self._engine.runtime(view), member, self._read_progress)
+        return Screens(
+            view.campaign, self._engine.runtime(view), member, self._read_progress, self._market
+        )
 
     def _read_progress(self) -> float:
         if (started := time.monotonic()) > self._progress_stale_at:
@@ -200,13 +210,6 @@ class Reception:
             # It reads every open ask, so a large campaign's is read seldom.
             self._progress_stale_at = started + 500 * (time.monotonic() - started)
         return self._progress
-
-
-def _objection(view: View, member: crowd.Member) -> sdk.NoPage | None:
-    if member.excluded is not None:
-        return sdk.NoPage.EXCLUDED
-    cap = view.campaign.responses_per_worker
-    return sdk.NoPage.LIMIT_REACHED if cap and member.seen >= cap else None
 
 
 def _may_get_work(served: Serving, *, saved: bool) -> bool:

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from markupsafe import Markup
 
 from crowdpilot import sdk
+from crowdpilot.campaign.outlets import Outlet
 from crowdpilot.control.links import can_invite, personal_link
 from crowdpilot.loop import crowd, entry
 from crowdpilot.loop.runtime import Runtime
@@ -69,6 +70,12 @@ class Screens:
     runtime: Runtime
     member: crowd.Member | None
     read_progress: Callable[[], float]
+    #: Whose door this is.
+    market: str = ""
+
+    @property
+    def outlet(self) -> Outlet:
+        return self.runtime.lineup.outlets[self.market]
 
     @property
     def terms(self) -> str:
@@ -110,9 +117,10 @@ class Screens:
         if reason is sdk.NoPage.EXCLUDED and member and member.excluded == entry.FAILED_QUIZ:
             phrase = "quiz_failed"
         send_off = None
-        if member and (member.seen or reason in _NO_WORK_TO_GIVE):
+        is_paid_anyway = self.outlet.abilities.pays_arrivals
+        if member and (member.seen or is_paid_anyway or reason in _NO_WORK_TO_GIVE):
             code = keys.personal_code(self.campaign.secret, member.key)
-            send_off = self.runtime.lineup.adapter.send_off(code)
+            send_off = self.outlet.adapter.send_off(code)
         may_return = member and is_volunteer and reason in _PASSING
         return self._render(
             "finish",
@@ -137,10 +145,10 @@ class Screens:
         return screen
 
     def _is_volunteer(self, arrival: sdk.Arrival | None) -> bool:
-        return arrival is not None and can_invite(self.runtime)
+        return arrival is not None and can_invite(self.outlet)
 
     def _progress(self) -> int | None:
-        return int(100 * self.read_progress()) if can_invite(self.runtime) else None
+        return int(100 * self.read_progress()) if can_invite(self.outlet) else None
 
     def _render(self, name: str, ticket: Ticket | None, **values: object) -> Screen:
         spec = self.runtime.lineup.spec
@@ -152,9 +160,7 @@ class Screens:
             ticket=ticket and ticket.sign(self.campaign.secret),
             is_preview=ticket is not None and ticket.arrival is None,
             member=self.member,
-            limit=self.campaign.responses_per_worker
-            if self.runtime.lineup.abilities.walk_in
-            else None,
+            limit=self.campaign.responses_per_worker if self.outlet.abilities.walk_in else None,
             longest_comment=sdk.Remark.MAX_CHARACTERS,
             **values,
         )

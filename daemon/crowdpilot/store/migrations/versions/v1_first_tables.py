@@ -16,11 +16,12 @@ def _create_tables() -> None:
     op.create_table(
         "book",
         sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("market", sa.String(), nullable=False),
         sa.Column(
             "key", sa.String().with_variant(sa.String(collation="C"), "postgresql"), nullable=False
         ),
         sa.Column("value", sa.JSON(none_as_null=True), nullable=True),
-        sa.PrimaryKeyConstraint("campaign_id", "key"),
+        sa.PrimaryKeyConstraint("campaign_id", "market", "key"),
     )
     op.create_table(
         "campaign",
@@ -32,7 +33,7 @@ def _create_tables() -> None:
         sa.Column("reason", sa.String(), nullable=False),
         sa.Column("revision", sa.Integer(), nullable=False),
         sa.Column("edits", sa.Integer(), nullable=False),
-        sa.Column("venue", sa.String(), nullable=False),
+        sa.Column("venues", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("live", sa.Boolean(), nullable=False),
         sa.Column("confirmed_cents", sa.BigInteger(), nullable=False),
         sa.Column("slug", sa.String(), nullable=False),
@@ -41,6 +42,7 @@ def _create_tables() -> None:
         sa.Column("budget_cents", sa.BigInteger(), nullable=True),
         sa.Column("spent_cents", sa.BigInteger(), nullable=False),
         sa.Column("reserved_cents", sa.BigInteger(), nullable=False),
+        sa.Column("held_back_cents", sa.BigInteger(), nullable=False),
         sa.Column("response_cap", sa.Integer(), nullable=True),
         sa.Column("responses_per_worker", sa.Integer(), nullable=True),
         sa.Column("responses_per_item", sa.Integer(), nullable=True),
@@ -56,10 +58,18 @@ def _create_tables() -> None:
         sa.Column("imported", sa.Integer(), nullable=False),
         sa.Column("pending", sa.Integer(), nullable=False),
         sa.Column("workers", sa.Integer(), nullable=False),
+        sa.Column("timed_pages", sa.Integer(), nullable=False),
+        sa.Column("measured_pages", sa.Integer(), nullable=False),
+        sa.Column("topped_up_pages", sa.Integer(), nullable=False),
+        sa.Column("hourly_cents", sa.Integer(), nullable=True),
+        sa.Column("pool_id", sa.Integer(), nullable=True),
+        sa.Column("backlog", sa.Integer(), nullable=False),
+        sa.Column("pool_size", sa.Integer(), nullable=False),
+        sa.Column("pool_notes", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("last_counted_at", sa.Float(), nullable=False),
         sa.Column("fruitless", sa.Integer(), nullable=False),
-        sa.Column("cursor", sa.JSON(none_as_null=True), nullable=True),
-        sa.Column("crowd_gone", sa.Boolean(), nullable=False),
+        sa.Column("cursors", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("exhausted", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("cleaned_up", sa.Boolean(), nullable=False),
         sa.Column("market_trouble", sa.String(), nullable=False),
         sa.Column("fence", sa.BigInteger(), nullable=False),
@@ -74,6 +84,7 @@ def _create_tables() -> None:
     )
     with op.batch_alter_table("campaign", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_campaign_due_at"), ["due_at"], unique=False)
+        batch_op.create_index(batch_op.f("ix_campaign_pool_id"), ["pool_id"], unique=False)
 
     op.create_table(
         "secret",
@@ -87,6 +98,7 @@ def _create_tables() -> None:
         sa.Column("key", sa.String(), nullable=False),
         sa.Column("campaign_id", sa.Integer(), nullable=False),
         sa.Column("kind", sa.String(), nullable=False),
+        sa.Column("market", sa.String(), nullable=False),
         sa.Column("subject", sa.String(), nullable=True),
         sa.Column("body", sa.String(), nullable=True),
         sa.Column("state", sa.String(), nullable=False),
@@ -203,6 +215,21 @@ def _create_tables() -> None:
         batch_op.create_index(batch_op.f("ix_rating_campaign_id"), ["campaign_id"], unique=False)
 
     op.create_table(
+        "request",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("at", sa.Float(), nullable=False),
+        sa.Column("missed", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"],
+            ["campaign.id"],
+        ),
+        sa.PrimaryKeyConstraint("id"),
+    )
+    with op.batch_alter_table("request", schema=None) as batch_op:
+        batch_op.create_index("requests_by_time", ["campaign_id", "at"], unique=False)
+
+    op.create_table(
         "revision",
         sa.Column("campaign_id", sa.Integer(), nullable=False),
         sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
@@ -217,6 +244,57 @@ def _create_tables() -> None:
         ),
         sa.PrimaryKeyConstraint("campaign_id", "number"),
     )
+    op.create_table(
+        "seat",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("campaign_id", sa.Integer(), nullable=False),
+        sa.Column("worker", sa.String(), nullable=False),
+        sa.Column("place", sa.String(), nullable=False),
+        sa.Column("posting", sa.String(), nullable=True),
+        sa.Column("state", sa.String(), nullable=False),
+        sa.Column("joined_at", sa.Float(), nullable=False),
+        sa.Column("heard_at", sa.Float(), nullable=False),
+        sa.Column("until", sa.Float(), nullable=False),
+        sa.Column("waited_until", sa.Float(), nullable=True),
+        sa.Column("alerted_at", sa.Float(), nullable=True),
+        sa.Column("for_backlog", sa.Boolean(), nullable=False),
+        sa.Column("ending", sa.String(), nullable=False),
+        sa.Column("wage_cents", sa.Integer(), nullable=False),
+        sa.Column("held_cents", sa.BigInteger(), nullable=False),
+        sa.Column("caller_id", sa.Integer(), nullable=True),
+        sa.Column("page", sa.String(), nullable=True),
+        sa.Column("lent_cents", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["campaign_id"],
+            ["campaign.id"],
+        ),
+        sa.PrimaryKeyConstraint("key"),
+    )
+    with op.batch_alter_table("seat", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_seat_page"), ["page"], unique=False)
+        batch_op.create_index(
+            "lent_seats",
+            ["caller_id"],
+            unique=False,
+            sqlite_where=sa.text("lent_cents > 0"),
+            postgresql_where=sa.text("lent_cents > 0"),
+        )
+        batch_op.create_index("seats_by_time", ["campaign_id", "joined_at"], unique=False)
+        batch_op.create_index(
+            "taken_seats",
+            ["campaign_id"],
+            unique=False,
+            sqlite_where=sa.text("state <> 'left'"),
+            postgresql_where=sa.text("state <> 'left'"),
+        )
+        batch_op.create_index(
+            "unpaid_seats",
+            ["campaign_id"],
+            unique=False,
+            sqlite_where=sa.text("held_cents > 0"),
+            postgresql_where=sa.text("held_cents > 0"),
+        )
+
     op.create_table(
         "stage",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -238,6 +316,8 @@ def _create_tables() -> None:
         sa.Column("has_bars", sa.Boolean(), nullable=False),
         sa.Column("has_closures", sa.Boolean(), nullable=False),
         sa.Column("generated", sa.Integer(), nullable=False),
+        sa.Column("has_urgent", sa.Boolean(), nullable=False),
+        sa.Column("paces", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("reviewed_questions", sa.Integer(), nullable=False),
         sa.Column("reviewed_responses", sa.Integer(), nullable=False),
         sa.Column("reviewed_edits", sa.Integer(), nullable=False),
@@ -273,6 +353,9 @@ def _create_tables() -> None:
         sa.Column("worker", sa.Integer(), nullable=False),
         sa.Column("submitted_at", sa.Float(), nullable=False),
         sa.Column("seconds", sa.Float(), nullable=True),
+        sa.Column("questions", sa.Integer(), nullable=False),
+        sa.Column("stage", sa.Integer(), nullable=False),
+        sa.Column("top_up_cents", sa.Integer(), nullable=False),
         sa.Column("answered", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(
             ["campaign_id"],
@@ -418,6 +501,7 @@ def _create_tables() -> None:
         sa.Column("confidence", sa.Float(), nullable=True),
         sa.Column("gold_edit", sa.Integer(), nullable=False),
         sa.Column("probe", sa.Boolean(), nullable=False),
+        sa.Column("due_at", sa.Float(), nullable=True),
         sa.ForeignKeyConstraint(
             ["stage_id"],
             ["stage.id"],
@@ -446,6 +530,13 @@ def _create_tables() -> None:
             unique=False,
             sqlite_where=sa.text("probe"),
             postgresql_where=sa.text("probe"),
+        )
+        batch_op.create_index(
+            "urgent_questions",
+            ["stage_id", "due_at"],
+            unique=False,
+            sqlite_where=sa.text("due_at IS NOT NULL"),
+            postgresql_where=sa.text("due_at IS NOT NULL"),
         )
 
     op.create_table(
