@@ -19,6 +19,9 @@ from tests.support import cli, finish
 
 ROOT = Path(__file__).parents[2]
 PLUGIN_PAGES = [
+    "prolific",
+    "policies",
+    "retainer",
     "catalogue",
     "controllers",
     "routers",
