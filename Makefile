@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests start many processes, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint chaos bench-loop bench-savings bench-mturk bench-site bench-aggregate bench-catalogue bench-workflows
+.PHONY: demo test lint chaos bench-loop bench-savings bench-mturk bench-site bench-aggregate bench-catalogue bench-workflows \
+	bench-prolific bench-policies bench-retainer
 
 demo: .venv/.installed
 	$(BIN)/crowdpilot demo
@@ -20,7 +23,8 @@ chaos: .venv/.installed-test
 	$(BIN)/pytest -n auto tests/faults --schedules $(SCHEDULES) $(ARGS)
 
 bench-mturk: .venv/.installed-sandbox
-bench-loop bench-savings bench-mturk bench-aggregate bench-catalogue bench-workflows: bench-%: .venv/.installed
+bench-loop bench-savings bench-mturk bench-aggregate bench-catalogue bench-workflows bench-prolific \
+		bench-policies bench-retainer: bench-%: .venv/.installed
 	$(BIN)/python -m benchmarks.$* $(ARGS)
 
 bench-site: .venv/.installed

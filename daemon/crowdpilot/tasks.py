@@ -125,6 +125,25 @@ class EmbeddedWorker:
                 self._error = error
 
 
+class SharedQueue:
+    """Sends tasks to the Celery workers of other processes, if there is a broker between them."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._is_reachable = not engine.broker_url.startswith("memory:")
+        self._app = create_app(engine.broker_url, lambda: engine)
+
+    def __enter__(self) -> "SharedQueue":
+        return self
+
+    def sweep(self) -> None:
+        with suppress(OperationalError):
+            if self._is_reachable:
+                self._app.tasks["sweep"]()
+
+    def __exit__(self, *_: object) -> None:
+        self._app.close()
+
+
 @cache
 def _configured_engine() -> Engine:
     return Engine(Database(settings.database_url()), Host(), broker_url=settings.broker_url())

@@ -15,7 +15,7 @@ def check_answerable(
             f"[market] truth: no question is called {name!r}. {sdk.suggest(name, templates)}"
         )
     for name, kind in templates.items():
-        if (widget := kind.form(next(iter(items.values()))).widget) not in ("choice", *WIDGETS):
+        if (widget := kind.form(next(iter(items.values()), {})).widget) not in ("choice", *WIDGETS):
             raise sdk.InputError(
                 f"The mock crowd cannot fill in a {widget!r} widget, which {name!r} has."
             )

@@ -77,6 +77,19 @@ class Words(_Table):
     go_back: str = "Finish"
     give_back: str = "Please return this task where you accepted it."
 
+    earned: str = "You have earned {amount}."
+    earned_hourly: str = "You have earned {amount}, which comes to {hourly} an hour."
+
+    waiting: str = "Please keep this page open. It will alert you when there is work."
+    wage: str = "You are paid {wage} an hour while you wait, for up to {minutes} minutes."
+    alerted: str = "There is work for you!"
+    ready: str = "Stay here. A question is about to come."
+    leave: str = "Stop waiting"
+    offline: str = "The connection is lost. Trying again."
+    released: str = "Your wait is over."
+    missed_alert: str = "An alert went unanswered, so your wait is over."
+    needs_scripts: str = "Alerts need JavaScript. Please turn it on."
+
     preview: str = "This is a preview. Nothing is recorded."
     needs_invitation: str = "This project is by invitation. Please use your personal link."
     bad_link: str = "This link is incomplete. Please open it again from where you got it."

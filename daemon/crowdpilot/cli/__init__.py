@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 
 import typer
 
-from crowdpilot.cli import forecasting, inspecting, offline, running, serving
+from crowdpilot.cli import asking, forecasting, inspecting, offline, paying, running, serving
 
 app = typer.Typer(
     help="Run crowdsourcing campaigns that buy only the answers worth their price.",
@@ -16,7 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for group in (running, forecasting, serving, inspecting, offline):
+for group in (running, forecasting, serving, asking, paying, inspecting, offline):
     app.add_typer(group.app)
 for entry in entry_points(group="crowdpilot.commands"):
     app.command(entry.name)(entry.load())

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from crowdpilot.offline.compare import Score
     from crowdpilot.reports.audit import Audit
     from crowdpilot.reports.explain import DecisionStep, Story, VoteStep
+    from crowdpilot.reports.pools import PoolStatus
     from crowdpilot.reports.status import Status
     from crowdpilot.reports.summary import Summary
     from crowdpilot.reports.workers import Worker
@@ -108,6 +109,19 @@ def _spending(status: Status) -> str:
     return f"{money(status.spent_cents)} spent of {money(status.budget_cents)}{reserved}"
 
 
+def _hourly(status: Status) -> str:
+    return f"{money(status.hourly_cents)} at the median" if status.hourly_cents else ""
+
+
+def _pool(campaign: str, pool: PoolStatus) -> str:
+    parts = [
+        pool.name != campaign and f"{pool.name} is {pool.state}",
+        f"{pool.waiting} of {pool.size} waiting, {pool.working} at work",
+        pool.miss_rate is not None and f"{percent(pool.miss_rate)} of items found nobody",
+    ]
+    return "; ".join(str(part) for part in parts if part)
+
+
 def show_changes(changes: Sequence[str]) -> None:
     if changes:
         say("Changes:", "bold")
@@ -130,6 +144,8 @@ def show_status(status: Status) -> None:
             "Expected accuracy": status.expected_accuracy and percent(status.expected_accuracy),
             "Money": _spending(status),
             "Owed to workers": status.owed_cents and money(status.owed_cents),
+            "Hourly pay": _hourly(status),
+            "Pool": status.pool and _pool(status.name, status.pool),
             "Caps": ", ".join(f"{cap:,} {scope}" for scope, cap in caps.items() if cap),
             "Deadline": status.deadline,
             "Market": status.market_trouble,
@@ -197,6 +213,7 @@ def show_summary(summary: Summary, out: Path) -> None:
         "True accuracy": summary.true_accuracy is not None and percent(summary.true_accuracy),
         "Money": _spending(status),
         "Owed to workers": status.owed_cents and money(status.owed_cents),
+        "Hourly pay": _hourly(status),
     }
     _show_facts(facts)
     _show_stages(status)
@@ -311,15 +328,20 @@ def show_check(check: Check) -> None:
             and f"{len(check.draft.earlier_responses):,}",
             "Market": f"{spec.market.adapter}. {lineup.adapter.crowd_note or ''}",
             "A page": cents and f"{offer.page_size} questions for {money(cents)}, fees included",
+            "Waiting": lineup.spec.retainer
+            and lineup.wage_cents
+            and f"{money(lineup.wage_cents)} an hour for each worker",
             "The budget buys": cents
+            and not spec.retainer
             and check.changes is None
             and len(lineup.pay_groups) == len(lineup.stages) == 1
             and f"{affordable:,} responses, or {affordable / questions:.2f} a question",
         }
     )
-    first = next(iter(items.values()))
+    first = next(iter(items.values()), {})
+    unknown = "(from earlier responses)" if items else "(from each item)"
     for kind in (each for stage in lineup.chain for each in stage.asked.values()):
-        cells = {column: first.get(column, "(from earlier responses)") for column in kind.columns}
+        cells = {column: first.get(column, unknown) for column in kind.columns}
         form = kind.form({**first, **cells})
         say(f"\n{form.prompt}", "bold")
         _show_facts(cells)

@@ -66,6 +66,11 @@ def run(
     with crowdpilot.Workspace() as workspace:
         campaign = _load(workspace, file, live, confirm_budget)
         before = campaign.status()
+        if before.pool and before.pool.name != before.name:
+            raise crowdpilot.InputError(
+                f"This campaign shares the pool {before.pool.name!r}, so they must be served "
+                "together. Use `crowdpilot submit`, then `crowdpilot serve`."
+            )
         if campaign.needs_site:
             campaign.check_destination(out)
             server = crowdpilot.Server(

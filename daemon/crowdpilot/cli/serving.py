@@ -56,7 +56,7 @@ def serve(
         with server:
             _show_links(server, workspace.campaigns())
             if detach:
-                server.wait(math.inf)
+                server.relay()
             server.follow(live=live)
 
 

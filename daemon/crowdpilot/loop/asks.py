@@ -91,8 +91,11 @@ def closing_objection(change: Change) -> str | None:
     return None
 
 
-def is_worth_a_page(view: View, asks: Sequence[Any]) -> bool:
-    return bool(asks) and sum(max(ask.value, 0) for ask in asks) >= view.stage.least_page_value
+def is_worth_a_page(view: View, asks: Sequence[Any], share: float = 1) -> bool:
+    """`share` is of the campaign's page, for one that a policy has shortened."""
+    return (
+        bool(asks) and sum(max(ask.value, 0) for ask in asks) >= share * view.stage.least_page_value
+    )
 
 
 def for_router(change: Change, runtime: Runtime, asks: Sequence[Any], *moment: int) -> sdk.OpenAsks:

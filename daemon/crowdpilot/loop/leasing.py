@@ -82,7 +82,9 @@ def lease(
         return sdk.NoPage.NOTHING_LEFT
     offer = sdk.Offer(**posting.offer) if posting else group.offer(outlet.offer)
     room = room_for(change, member, offer.page_size, len(in_hand))
-    page = choose(change, runtime, visit, member, room, in_hand, runtime.lineup.only(group))
+    usual = admit.fitted_offer(group.offer(outlet.offer), change.campaign)
+    share = min(offer.page_size / usual.page_size, 1)
+    page = choose(change, runtime, visit, member, room, in_hand, runtime.lineup.only(group), share)
     if not page:
         return sdk.NoPage.NOTHING_LEFT
     if posting and not abilities.counts_places:
@@ -101,12 +103,13 @@ def choose(
     room: int,
     in_hand: set[str],
     templates: Sequence[str] | None = None,
+    share: float = 1,
 ) -> list[Any]:
     """The router's choice of asks with gold mixed in, or none if they are not worth a page."""
     visitor = sdk.Visitor(member.number, member.key, member.counted, member.skill, room)
     page = _route(change, runtime, visit, visitor, in_hand, templates) if room > 0 else []
     is_paid_anyway = runtime.lineup.outlet_of(member.key).abilities.pays_arrivals
-    if not (page if is_paid_anyway else asks.is_worth_a_page(change, page)):
+    if not (page if is_paid_anyway else asks.is_worth_a_page(change, page, share)):
         return []
     if visit.able_to_answer is not None:
         return page

@@ -105,7 +105,8 @@ def begun(view: View, runtime: Runtime) -> Iterator[Runtime]:
 
 
 def read_skills(view: View, runtime: Runtime) -> list[WorkerRow]:
-    parts = []
+    board, parts = runtime.board, []
+    board.sync(view)
     for stage in begun(view, runtime):
         board, reader = fitted_board(view, stage)
         answered = board.split(np.flatnonzero(board.counted.values))

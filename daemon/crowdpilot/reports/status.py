@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from crowdpilot import sdk
+from crowdpilot.reports.pools import PoolStatus, read_pool
 from crowdpilot.store import outbox, tables
 from crowdpilot.store.ledger import needs_confirming
 from crowdpilot.store.tables import IntentState
@@ -56,6 +57,8 @@ class Status:
     reserved_cents: int
     #: Due to workers and not yet confirmed as paid, fees included.
     owed_cents: int
+    #: The median pay for an hour's work, top-ups included.
+    hourly_cents: int | None
     response_cap: int | None
     responses_per_worker: int | None
     responses_per_item: int | None
@@ -66,6 +69,7 @@ class Status:
     stuck: tuple[StuckRequest, ...]
     #: Empty unless the file has `[[stages]]`.
     stages: tuple[StageStatus, ...]
+    pool: PoolStatus | None
 
 
 def read_status(view: View) -> Status:
@@ -77,7 +81,7 @@ def read_status(view: View) -> Status:
         name=campaign.name,
         state=campaign.state,
         reason=campaign.reason,
-        advice=view.stage.advice,
+        advice=f"{view.stage.advice} {view.stage.policy_advice}".strip(),
         items=_items_in(stages[0]),
         responses=campaign.counted,
         imported=campaign.imported,
@@ -90,6 +94,7 @@ def read_status(view: View) -> Status:
         spent_cents=campaign.spent_cents,
         reserved_cents=campaign.reserved_cents,
         owed_cents=outbox.owed_cents(view),
+        hourly_cents=campaign.hourly_cents,
         response_cap=campaign.response_cap,
         responses_per_worker=campaign.responses_per_worker,
         responses_per_item=campaign.responses_per_item,
@@ -98,6 +103,7 @@ def read_status(view: View) -> Status:
         market_trouble=campaign.market_trouble,
         stuck=tuple(map(_describe, outbox.stuck(view))),
         stages=tuple(_stage_status(campaign, it, stages) for it in stages if it.name),
+        pool=read_pool(view),
     )
 
 

@@ -76,6 +76,7 @@ SEAT_IS_TAKEN = sa.text("state <> 'left'")
 SEAT_IS_UNPAID = sa.text("held_cents > 0")
 SEAT_IS_LENT = sa.text("lent_cents > 0")
 POSTING_IS_LIVE = sa.text("state <> 'closed'")
+BATCH_IS_LIVE = sa.text("live")
 PAGE_IS_HELD = sa.text("slots > 0")
 INTENT_IS_UNSETTLED = sa.text("settled_at IS NULL")
 
@@ -264,6 +265,11 @@ class Stage(Record, table=True):
     router_state: Any = _json()
     router_notes: Any = _json()
     policy_state: Any = _json()
+    #: What the policy last had to tell the requester.
+    policy_advice: str = ""
+    #: The next batch's number, and the responses that batches have been credited with.
+    batches: int = 0
+    batched_responses: int = 0
 
 
 class Fit(Record, table=True):
@@ -425,6 +431,36 @@ class Posting(Record, table=True):
     opened_at: float
     expires_at: float
     closed_at: float | None = None
+
+
+class Batch(Record, table=True):
+    """The places that one plan of a learning policy opened, and how they fared."""
+
+    __table_args__ = (_partial_index("live_batches", BATCH_IS_LIVE, "stage_id"),)
+
+    stage_id: int = _part_of("stage", primary_key=True)
+    number: int = _number()
+    pay_group: str = ""
+    offer: Any = _json()
+    note: Any = _json()
+    #: The keys of its postings. Later batches may extend a hosted one.
+    postings: Any = _json()
+    places: int
+    opened_at: float
+    due_at: float
+    #: When it stopped waiting, and whether for want of takers. Work may come while it is live.
+    ended_at: float | None = None
+    given_up: bool = False
+    live: bool = True
+    filled: int = 0
+    responses: int = 0
+    cost_cents: int = _big()
+    #: Summed over the filled places.
+    waited_seconds: float = 0
+    #: The weight of its checked responses, and of those that were right or a guess would be.
+    checked: float = 0
+    correct: float = 0
+    guessable: float = 0
 
 
 class Page(Record, table=True):
@@ -643,6 +679,7 @@ verdicts = metadata.tables["verdict"]
 workers = metadata.tables["worker"]
 ratings = metadata.tables["rating"]
 postings = metadata.tables["posting"]
+batches = metadata.tables["batch"]
 pages = metadata.tables["page"]
 submissions = metadata.tables["submission"]
 seats = metadata.tables["seat"]

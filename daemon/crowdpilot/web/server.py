@@ -3,7 +3,7 @@
 import re
 import time
 from contextlib import ExitStack
-from typing import Self
+from typing import NoReturn, Self
 
 import sqlalchemy as sa
 
@@ -13,9 +13,9 @@ from crowdpilot.api.workspace import Workspace
 from crowdpilot.control import steering
 from crowdpilot.loop.conclude import PILOT_COMPLETE
 from crowdpilot.reports.status import Status
-from crowdpilot.store import signing
+from crowdpilot.store import bell, signing
 from crowdpilot.store.tables import State, campaigns
-from crowdpilot.tasks import EmbeddedWorker
+from crowdpilot.tasks import EmbeddedWorker, SharedQueue
 from crowdpilot.web import addresses
 from crowdpilot.web.dashboard.app import create_dashboard
 from crowdpilot.web.hosting import SiteThread, WorkSiteProcess
@@ -91,7 +91,10 @@ class Server:
 
     def _follow(self, watch: Watcher | None, live: bool) -> None:
         engine, campaign = self._workspace.engine, self._campaign
-        with EmbeddedWorker(engine, self._workspace.broker_url) as worker:
+        with (
+            EmbeddedWorker(engine, self._workspace.broker_url) as worker,
+            engine.bell.alarm(bell.DUE) as sleep,
+        ):
             while True:
                 for uuid in self._due(live):
                     worker.sweep(uuid)
@@ -102,15 +105,28 @@ class Server:
                         return
                     if watch:
                         watch(status)
-                self.wait(_SWEEP_SECONDS)
+                self._keep_up()
+                sleep(_SWEEP_SECONDS)
+
+    def relay(self) -> NoReturn:
+        """Leave the loop to Celery workers, but spare what is urgent the wait for their sweep."""
+        engine = self._workspace.engine
+        with engine.bell.alarm(bell.DUE) as sleep, SharedQueue(engine) as queue:
+            while True:
+                self._keep_up()
+                if sleep(_SWEEP_SECONDS):
+                    queue.sweep()
 
     def wait(self, seconds: float) -> None:
         """Serve for a while, leaving the loop to others."""
         until = time.monotonic() + seconds
         while time.monotonic() < until:
-            for site in self._sites:
-                site.keep_up()
+            self._keep_up()
             time.sleep(_SWEEP_SECONDS)
+
+    def _keep_up(self) -> None:
+        for site in self._sites:
+            site.keep_up()
 
     def _keep(self, stack: ExitStack, site: SiteThread | WorkSiteProcess) -> None:
         stack.callback(site.stop)

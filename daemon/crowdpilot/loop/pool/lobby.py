@@ -43,6 +43,7 @@ class Attendance:
 
     seat: tables.Seat | sdk.NoPage
     member: crowd.Member
+    runtime: Runtime
 
 
 class Lobby:
@@ -56,10 +57,11 @@ class Lobby:
     def next_pages(self, visits: Sequence[sdk.Visit]) -> list[sdk.Page | sdk.NoPage]:
         return [self.page_of(each.seat) for each in self.attend(visits)]
 
-    def attend(self, visits: Sequence[sdk.Visit]) -> list[Attendance]:
+    def attend(self, visits: Sequence[sdk.Visit], *, leaving: bool = False) -> list[Attendance]:
         with self._engine.change(self._pool_id, visits[-1].arrived_at) as pool:
             members = crowd.enrol(pool, [each.worker for each in visits])
-            found = _attend(pool, self._engine.runtime(pool), visits, members)
+            runtime = self._engine.runtime(pool)
+            found = _attend(pool, runtime, visits, members, leaving=leaving)
             wanting = list(pool.execute(_WITH_WORK).scalars()) if pool.rings else []
         for campaign_id in wanting:
             # The tick will meet the same failure, and pause the campaign for it.
@@ -72,7 +74,9 @@ class Lobby:
         with self._engine.view(self._pool_id) as view:
             stored = seats.read(view, [it for it in found if not isinstance(it, sdk.NoPage)])
         return [
-            Attendance(it if isinstance(it, sdk.NoPage) else stored[it], members[visit.worker])
+            Attendance(
+                it if isinstance(it, sdk.NoPage) else stored[it], members[visit.worker], runtime
+            )
             for visit, it in zip(visits, found, strict=True)
         ]
 
@@ -104,7 +108,12 @@ class Lobby:
 
 
 def _attend(
-    pool: Change, runtime: Runtime, visits: Sequence[sdk.Visit], members: dict[str, crowd.Member]
+    pool: Change,
+    runtime: Runtime,
+    visits: Sequence[sdk.Visit],
+    members: dict[str, crowd.Member],
+    *,
+    leaving: bool,
 ) -> list[str | sdk.NoPage]:
     """Each visit's seat, by its key."""
     taken, found = {seat.key: seat for seat in seats.lapse(pool, runtime)}, list[str | sdk.NoPage]()
@@ -113,7 +122,9 @@ def _attend(
             own = pool.rows(_OF_WORKER, worker=visit.worker)
             visit = replace(visit, place=own[0].place if own else secrets.token_hex(8))
         key = collect.submission_key(runtime, visit.place or "", visit.worker)
-        if visit.answers_alert and key in taken:
+        if leaving and key in taken and taken[key].state != SeatState.WORKING:
+            seats.leave(pool, taken[key], seats.RELEASED)
+        elif visit.answers_alert and key in taken:
             _answer_alert(pool, runtime, taken[key])
         is_known = key in taken or seats.read(pool, [key])
         found.append(key if is_known else _join(pool, runtime, key, visit, members[visit.worker]))

@@ -135,9 +135,12 @@ def pay_waiting(pool: Change, runtime: Runtime) -> None:
             admit.admit_payment(pool, sdk.Pay(key, seat.worker, seat.place, cents, "Waiting"), cost)
 
 
+def waited_seconds(seat: tables.Seat) -> float:
+    return max((seat.waited_until or seat.heard_at) - seat.joined_at, 0)
+
+
 def earned_cents(seat: tables.Seat, spec: RetainerSpec) -> int:
-    waited = (seat.waited_until or seat.heard_at) - seat.joined_at
-    return wage_for(seat.wage_cents, min(max(waited, 0), spec.shift))
+    return wage_for(seat.wage_cents, min(waited_seconds(seat), spec.shift))
 
 
 def place_seconds(runtime: Runtime) -> float:

@@ -72,6 +72,7 @@ def create_dashboard(
         redoc_url=None,
         max_body_size=MAX_BODY_BYTES,
     )
+    workspace.engine.bell.start()
     app.state.desk = Desk(workspace, only, work_address)
     for router in (reading.router, steering.router):
         app.include_router(router)

@@ -22,6 +22,9 @@ class Desk:
     #: Reports need the model in memory and can be slow. A pause must not wait behind one.
     reports: Lane = field(default_factory=lambda: Lane("reports"))
     quick: Lane = field(default_factory=lambda: Lane("steering", 2))
+    #: Nor must an urgent item.
+    urgent: Lane = field(default_factory=lambda: Lane("asking"))
+    replies: Lane = field(default_factory=lambda: Lane("replies"))
     shelf: Shelf = field(default_factory=Shelf)
 
     def campaigns(self) -> list[Campaign]:

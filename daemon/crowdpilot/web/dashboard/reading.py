@@ -159,7 +159,7 @@ def _overview(desk: Desk, campaign: Campaign) -> Overview:
         return Overview(
             status=read_status(view),
             version=f"{stored.edits}.{stored.stage}.{view.stage.responses}.{view.stage.reviewed_responses}",
-            market=lineup.spec.market.adapter,
+            market=", ".join(it.name or it.spec.adapter for it in lineup.outlets.values()),
             crowd_note=lineup.adapter.crowd_note,
             share_complete=share_complete(view),
             target_accuracy=goal_of(lineup, stored).accuracy,

@@ -5,8 +5,11 @@ from typing import Annotated, Any, Literal
 from fastapi import Body
 from pydantic import BaseModel, ConfigDict, JsonValue
 
+from crowdpilot.control import asking
+from crowdpilot.control.rewarding import Receipt
 from crowdpilot.control.spot_checks import SpotCheck
 from crowdpilot.reports.status import Status
+from crowdpilot.web.bells import listening
 from crowdpilot.web.dashboard.desk import Key, Named, TheDesk, api_router
 
 router = api_router("Steering")
@@ -42,6 +45,18 @@ class Rating(_Body):
     cost: int
     time: int
     rater: str = "requester"
+
+
+class Bonus(_Body):
+    amount: str
+    reason: str
+    #: Null means everyone who has handed in a page.
+    workers: list[Key] | None
+
+
+class Message(_Body):
+    text: str
+    workers: list[Key] | None
 
 
 class Sample(_Body):
@@ -84,6 +99,33 @@ async def add_items(
 ) -> list[str]:
     """Returns their ids. An item with no `id` gets one from its cells."""
     return await desk.quick(campaign.add_items, items)
+
+
+@router.post("/{name}/ask")
+async def ask(
+    campaign: Named,
+    desk: TheDesk,
+    item: Annotated[dict[str, Any], Body(examples=[{"text": "Superb."}])],
+    within: str = "30s",
+) -> asking.Reply:
+    """Add an item and wait for its answer, or for the best belief when `within` has passed."""
+    inquiry = await desk.urgent(campaign.inquire, item, within)
+    with listening(desk.workspace.engine.bell, inquiry.topic) as next_note:
+        while not await desk.replies(inquiry.is_over):
+            await next_note(min(inquiry.seconds_left, asking.RECHECK_SECONDS))
+    return await desk.replies(inquiry.reply)
+
+
+@router.post("/{name}/bonuses")
+async def bonus(campaign: Named, desk: TheDesk, given: Bonus) -> Receipt:
+    """Pay each worker once for this reason."""
+    return await desk.quick(campaign.bonus, given.amount, given.reason, given.workers)
+
+
+@router.post("/{name}/messages")
+async def message(campaign: Named, desk: TheDesk, given: Message) -> Receipt:
+    """Send each worker this text once, through their market."""
+    return await desk.quick(campaign.message, given.text, given.workers)
 
 
 @router.put("/{name}/gold", status_code=204)

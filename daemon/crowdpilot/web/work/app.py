@@ -23,11 +23,13 @@ from crowdpilot.campaign import media
 from crowdpilot.loop.runtime import Engine, Runtime
 from crowdpilot.store.tables import campaigns
 from crowdpilot.store.view import View
+from crowdpilot.web.bells import listening
 from crowdpilot.web.guards import MEDIA_HEADERS, DefaultHeaders
 from crowdpilot.web.lanes import Batches, Lane
 from crowdpilot.web.work import exhibits
 from crowdpilot.web.work.reception import Reception, SentForm
 from crowdpilot.web.work.screens import POLICY, Screen
+from crowdpilot.web.work.waiting_room import Heartbeat, WaitingRoom, as_heard
 
 T = TypeVar("T")
 
@@ -42,6 +44,7 @@ class _Routes:
         self._engine, self._only = engine, only
         self._receptions: dict[str, Reception] = {}
         self._forms: dict[Reception, Batches[SentForm, Screen]] = {}
+        self._beats: dict[WaitingRoom, Batches[Heartbeat, str]] = {}
         # SQLite has one writer, so more threads would only contend for the interpreter.
         self._lane = Lane("visits", 1 if engine.database.is_sqlite else 4)
 
@@ -80,6 +83,21 @@ class _Routes:
         except sdk.InputError:
             return _reply(await self._lane(reception.refuse, "place_used", 410))
 
+    async def beat(self, request: Request) -> Response:
+        """A waiting worker's heartbeat. The reply is held back until it has news for them."""
+        room = await self._reception(request)
+        async with request.form(max_files=0, max_fields=MAX_FORM_FIELDS) as form:
+            token, known = str(form.get("ticket", "")), form.get("state")
+        if not (isinstance(room, WaitingRoom) and (heartbeat := room.heartbeat_in(token))):
+            raise HTTPException(403)
+        if room not in self._beats:
+            self._beats[room] = Batches(self._lane, room.hear)
+        with listening(self._engine.bell, heartbeat.seat_key) as next_note:
+            state = await self._beats[room](heartbeat)
+            if state == known and (note := await next_note(room.hold_seconds)):
+                state = as_heard(note)
+        return PlainTextResponse(state)
+
     async def media(self, request: Request) -> Response:
         path = await self._exhibit(request, exhibits.media_file)
         return FileResponse(
@@ -111,11 +129,14 @@ class _Routes:
 
     def _open(self, slug: str) -> None:
         own, _, market = slug.partition("-")
-        query = sa.select(*campaigns.c["id", "secret", "venues"]).where(campaigns.c.slug == own)
+        query = sa.select(*campaigns.c["id", "secret", "venues", "pool_id"]).where(
+            campaigns.c.slug == own
+        )
         with self._engine.database.read() as connection:
             row = connection.execute(query).first()
         if row and self._only in (None, row.id) and market in row.venues:
-            self._receptions.setdefault(slug, Reception(self._engine, row.id, row.secret, market))
+            kind = WaitingRoom if row.pool_id == row.id else Reception
+            self._receptions.setdefault(slug, kind(self._engine, row.id, row.secret, market))
 
 
 def create_work_site(engine: Engine, only: int | None = None) -> ASGIApp:
@@ -124,6 +145,7 @@ def create_work_site(engine: Engine, only: int | None = None) -> ASGIApp:
         routes=[
             Route("/w/{slug}", routes.proceed, methods=["POST"]),
             Route("/w/{slug}", routes.arrive),
+            Route("/w/{slug}/beat", routes.beat, methods=["POST"]),
             Route("/media/{slug}/{token}", routes.media),
             Route("/frame/{slug}/{token}", routes.frame),
             Mount("/static", StaticFiles(directory=Path(__file__).parents[1] / "static")),

@@ -10,6 +10,7 @@ from crowdpilot.loop import crowd, entry
 from crowdpilot.loop.leasing import HELD_BY_WORKER, closed_door, objection_to
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.site import Serving, WorkSite
+from crowdpilot.reports.earnings import read_earnings
 from crowdpilot.reports.progress import share_complete
 from crowdpilot.store import keys, signing
 from crowdpilot.store.view import View
@@ -30,7 +31,7 @@ SentForm = tuple[Mapping[str, str], str]
 
 
 @dataclass(frozen=True)
-class _NextPage:
+class NextPage:
     arrival: sdk.Arrival
     finished: sdk.Submission | None = None
     waiting_since: float | None = None
@@ -76,10 +77,10 @@ class Reception:
     def proceed(self, forms: Sequence[SentForm]) -> list[Screen]:
         """Answer forms. Those that came together share one commit, and most of its statements."""
         steps = [self._take(*each) for each in forms]
-        served = iter(self._serve([each for each in steps if isinstance(each, _NextPage)]))
-        return [next(served) if isinstance(each, _NextPage) else each for each in steps]
+        served = iter(self._serve([each for each in steps if isinstance(each, NextPage)]))
+        return [next(served) if isinstance(each, NextPage) else each for each in steps]
 
-    def _take(self, form: Mapping[str, str], address: str) -> Screen | _NextPage:
+    def _take(self, form: Mapping[str, str], address: str) -> Screen | NextPage:
         ticket = Ticket.read(self._secret, form.get("ticket", ""))
         if ticket is None:
             return self.refuse("bad_link", 403)
@@ -87,11 +88,16 @@ class Reception:
             return self._go_through_preview(ticket)
         if not self._forms.allows(ticket.arrival.worker):
             return self.refuse("too_fast", 429)
+        if ticket.step in ("welcome", "quiz"):
+            return self._enter(ticket.arrival, ticket, form, address) or NextPage(ticket.arrival)
+        return self._carry_on(ticket.arrival, ticket, form)
+
+    def _carry_on(
+        self, arrival: sdk.Arrival, ticket: Ticket, form: Mapping[str, str]
+    ) -> Screen | NextPage:
         if ticket.step == "wait":
-            return _NextPage(ticket.arrival, waiting_since=float(ticket.turn))
-        if ticket.step == "page":
-            return self._hand_in(ticket.arrival, ticket.turn, form)
-        return self._enter(ticket.arrival, ticket, form, address) or _NextPage(ticket.arrival)
+            return NextPage(arrival, waiting_since=float(ticket.turn))
+        return self._hand_in(arrival, ticket.turn, form)
 
     def refuse(self, phrase: str, status: int) -> Screen:
         with self._engine.view(self.campaign_id) as view:
@@ -113,7 +119,7 @@ class Reception:
                 if reason and (has_code or not screens.outlet.adapter.send_off("")):
                     return screens.finish(arrival, reason)
                 return screens.welcome(Ticket(arrival, "welcome"), consent=needs_consent)
-        return self._serve([_NextPage(arrival)])[0]
+        return self._serve([NextPage(arrival)])[0]
 
     def _enter(
         self, arrival: sdk.Arrival, ticket: Ticket, form: Mapping[str, str], address: str
@@ -138,24 +144,35 @@ class Reception:
 
     def _hand_in(
         self, arrival: sdk.Arrival, place: str, form: Mapping[str, str]
-    ) -> Screen | _NextPage:
+    ) -> Screen | NextPage:
         if arrival.submit_to:
             return self.refuse("bad_link", 400)
-        finished = sdk.Submission(
+        finished = self._submission(arrival, place, form)
+        if "stop" not in form and arrival.place is None:
+            return NextPage(arrival, finished)
+        self._site.record(finished)
+        return self._see_off(arrival, None, saved=True)
+
+    def _see_off(
+        self, arrival: sdk.Arrival, reason: sdk.NoPage | None, *, saved: bool, phrase: str = ""
+    ) -> Screen:
+        with self._engine.view(self.campaign_id) as view:
+            screens = self._screens(view, crowd.find(view, [arrival.worker])[arrival.worker])
+            earnings = read_earnings(view, screens.runtime, arrival)
+        return screens.finish(arrival, reason, saved=saved, earnings=earnings, phrase=phrase)
+
+    def _submission(
+        self, arrival: sdk.Arrival, place: str, form: Mapping[str, str]
+    ) -> sdk.Submission:
+        return sdk.Submission(
             place=place,
             worker=arrival.worker,
             answers=form,
             remarks=sdk.Remark.from_form(form),
             submitted_at=self._engine.wall(),
         )
-        if "stop" not in form and arrival.place is None:
-            return _NextPage(arrival, finished)
-        self._site.record(finished)
-        with self._engine.view(self.campaign_id) as view:
-            member = crowd.find(view, [arrival.worker])[arrival.worker]
-            return self._screens(view, member).finish(arrival, None, saved=True)
 
-    def _serve(self, wishes: Sequence[_NextPage]) -> list[Screen]:
+    def _serve(self, wishes: Sequence[NextPage]) -> list[Screen]:
         now = self._engine.wall()
         visits = [
             sdk.Visit(place=it.place, worker=it.worker, posting=it.posting, arrived_at=now)
@@ -164,7 +181,7 @@ class Reception:
         finished = [each.finished for each in wishes if each.finished]
         return list(map(self._show, wishes, self._site.serve(visits, finished))) if wishes else []
 
-    def _show(self, wish: _NextPage, served: Serving) -> Screen:
+    def _show(self, wish: NextPage, served: Serving) -> Screen:
         screens = Screens(
             served.campaign, served.runtime, served.member, self._read_progress, self._market
         )

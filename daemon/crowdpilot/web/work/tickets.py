@@ -12,9 +12,9 @@ class Ticket:
     #: None in a preview.
     arrival: sdk.Arrival | None
     #: The form that carries it.
-    step: Literal["welcome", "quiz", "page", "wait"]
+    step: Literal["welcome", "quiz", "page", "wait", "seat"]
     #: Which page, or which attempt at the quiz, so that sending a form twice counts once.
-    #: For a wait, when it began.
+    #: For a wait, when it began, and for a seat in a pool, its place.
     turn: str = ""
 
     def sign(self, secret: str) -> str:

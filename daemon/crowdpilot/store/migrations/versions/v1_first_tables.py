@@ -337,6 +337,9 @@ def _create_tables() -> None:
         sa.Column("router_state", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("router_notes", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("policy_state", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("policy_advice", sa.String(), nullable=False),
+        sa.Column("batches", sa.Integer(), nullable=False),
+        sa.Column("batched_responses", sa.Integer(), nullable=False),
         sa.ForeignKeyConstraint(
             ["campaign_id"],
             ["campaign.id"],
@@ -400,6 +403,42 @@ def _create_tables() -> None:
         ),
         sa.PrimaryKeyConstraint("stage_id", "question", "worker"),
     )
+    op.create_table(
+        "batch",
+        sa.Column("stage_id", sa.Integer(), nullable=False),
+        sa.Column("number", sa.Integer(), autoincrement=False, nullable=False),
+        sa.Column("pay_group", sa.String(), nullable=False),
+        sa.Column("offer", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("note", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("postings", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("places", sa.Integer(), nullable=False),
+        sa.Column("opened_at", sa.Float(), nullable=False),
+        sa.Column("due_at", sa.Float(), nullable=False),
+        sa.Column("ended_at", sa.Float(), nullable=True),
+        sa.Column("given_up", sa.Boolean(), nullable=False),
+        sa.Column("live", sa.Boolean(), nullable=False),
+        sa.Column("filled", sa.Integer(), nullable=False),
+        sa.Column("responses", sa.Integer(), nullable=False),
+        sa.Column("cost_cents", sa.BigInteger(), nullable=False),
+        sa.Column("waited_seconds", sa.Float(), nullable=False),
+        sa.Column("checked", sa.Float(), nullable=False),
+        sa.Column("correct", sa.Float(), nullable=False),
+        sa.Column("guessable", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["stage_id"],
+            ["stage.id"],
+        ),
+        sa.PrimaryKeyConstraint("stage_id", "number"),
+    )
+    with op.batch_alter_table("batch", schema=None) as batch_op:
+        batch_op.create_index(
+            "live_batches",
+            ["stage_id"],
+            unique=False,
+            sqlite_where=sa.text("live"),
+            postgresql_where=sa.text("live"),
+        )
+
     op.create_table(
         "fit",
         sa.Column("stage_id", sa.Integer(), nullable=False),

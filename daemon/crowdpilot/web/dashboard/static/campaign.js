@@ -44,7 +44,7 @@ export function campaignPage(name) {
       checks.hidden = switches.find((it) => it.textContent === "Doubtful").hidden = !hasAccuracy;
       draw(heading, [status.state, overview.link], () => title(api, () => overview));
       draw(notices, warnings(overview), (all) => all.map(([tone, text]) => h(`p.banner.${tone}`, text)));
-      draw(figures, [status, overview.share_complete], () => [progress(overview), hasAccuracy && accuracy(overview), spending(status), crowd(status)]);
+      draw(figures, [status, overview.share_complete], () => [progress(overview), hasAccuracy && accuracy(overview), spending(status), status.pool ? pool(status) : crowd(status)]);
       stages.hidden = !status.stages.length;
       draw(stages, status.stages, () => stagesCard(status));
       drawChart();
@@ -115,8 +115,15 @@ function spending({ budget_cents: budget, spent_cents: spent, reserved_cents: re
     cap ? meter(responses / cap, pending / cap) : meter(), h("p.quiet", `${count(pending)} in hand, ${left}`));
 }
 
-function crowd({ workers, responses, responses_per_worker: cap }) {
+function crowd({ workers, responses, responses_per_worker: cap, hourly_cents: hourly }) {
   const each = responses / (workers || 1);
   return figure("Workers", count(workers), cap ? meter(each / cap) : meter(),
-    h("p.quiet", `${each.toFixed(0)} responses each${cap ? `, of ${count(cap)} allowed` : ""}`));
+    h("p.quiet", `${each.toFixed(0)} responses each${cap ? `, of ${count(cap)} allowed` : ""}`),
+    hourly != null && h("p.quiet", `${money(hourly)} an hour at the median`));
+}
+
+function pool({ name, pool: { name: owner, state, size, waiting, working, miss_rate: missed } }) {
+  return figure("Waiting", [count(waiting), h("small", ` of ${count(size)}`)], meter(size ? Math.min(waiting / size, 1) : 0),
+    h("p.quiet", `${count(working)} at work${missed == null ? "" : `, ${percent(missed)} of items found nobody`}`),
+    owner !== name && h("p.quiet", `The pool ${owner} is ${state}`));
 }
