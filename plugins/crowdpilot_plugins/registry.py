@@ -100,6 +100,15 @@ _ROUTERS = [
     ("epsilon-first", "epsilon_first:EpsilonFirst", "Tries everyone, then hires the best value."),
     ("parallel", "parallel:Parallel", "Bragg's match of skill to difficulty."),
 ]
+_POLICIES = [
+    ("waves", "waves:Waves", "Releases work in waves, so later asks gain from earlier answers."),
+    ("thompson", "crowdcontrol:Thompson", "Tries terms as often as they may be the best."),
+    ("gp-ucb", "crowdcontrol:GpUcb", "Learns across like terms, by a Gaussian process."),
+    ("epsilon-greedy", "celis:EpsilonGreedy", "The terms that did best lately, and at times any."),
+    ("epsilon-smart", "celis:EpsilonSmart", "Explores only terms that may have caught up."),
+    ("exp3", "celis:Exp3", "Exponential weights on the terms, with restarts."),
+    ("erlang", "erlang:Erlang", "Sizes a retainer pool for a miss rate or the least cost."),
+]
 
 
 def _entry(name: str, target: str, summary: str) -> Entry:
@@ -134,15 +143,4 @@ def register_routers() -> list[Entry]:
 
 @hookimpl
 def register_policies() -> list[Entry]:
-    return [
-        _entry(
-            "waves",
-            "policies.waves:Waves",
-            "Releases work in waves, so that later asks gain from earlier answers.",
-        ),
-        _entry(
-            "erlang",
-            "policies.erlang:Erlang",
-            "Sizes a retainer pool for a miss rate or the least cost.",
-        ),
-    ]
+    return [_entry(name, f"policies.{target}", summary) for name, target, summary in _POLICIES]

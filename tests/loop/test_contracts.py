@@ -174,11 +174,10 @@ def test_a_router_chooses_among_asks_with_the_model_at_hand(project, mode):
 
 
 @both_markets
-def test_a_policy_sets_the_terms_and_sees_how_earlier_ones_fared(project, mode):
+def test_a_policy_sets_the_terms(project, mode):
     class Haggler(Waves):
         def plan(self, outlook):
             turn = (outlook.state or 0) + 1
-            assert all(each.filled <= each.places for each in outlook.read_history(0))
             offer = replace(outlook.offer, reward_cents=10 if turn == 1 else 30)
             return replace(super().plan(outlook), offer=offer, state=turn)
 

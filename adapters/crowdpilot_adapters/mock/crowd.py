@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, JsonValue
 
 from crowdpilot import sdk
 from crowdpilot_adapters.mock.comparing import Comparing, point_on
+from crowdpilot_adapters.mock.drift import Drift
 from crowdpilot_adapters.mock.widgets import WIDGETS, Attempt, as_submitted, is_short
 from crowdpilot_adapters.mock.writing import Writing
 from crowdpilot_adapters.simulation.desk import Asked, BriefForm, in_brief
@@ -44,6 +45,7 @@ class CrowdOptions(BaseModel):
     seconds_per_question: float = Field(default=8, gt=0)
     writing: Writing = Writing()
     comparing: Comparing = Comparing()
+    drift: Drift | None = None
 
     def truth_column(self, template: str) -> str:
         return self.truth if isinstance(self.truth, str) else self.truth.get(template, "")

@@ -1,17 +1,21 @@
 """The workers' side of the mock market. Time moves in rounds, with a tick between them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from random import Random
+from typing import Any
 
 from pydantic import JsonValue
 
 from crowdpilot import sdk
 from crowdpilot_adapters.mock.crowd import Crowd, CrowdOptions, Worker
+from crowdpilot_adapters.mock.drift import Mood
 from crowdpilot_adapters.simulation.desk import Asked, Desk, Listing, as_asked
 from crowdpilot_adapters.simulation.market import BookedMarket
 
 ROUND_SECONDS = 300
+_AMPLE_CENTS = 1e6
 
 
 @dataclass
@@ -28,6 +32,8 @@ class Turn:
     ends_at: float | None = None
     #: None if the worker will abandon it.
     answers: dict[str, str | None] | None = None
+    #: Known only where the crowd drifts.
+    cents_per_question: float = 0
 
     def submission(self) -> sdk.Submission:
         ends_at = self.ends_at or self.started_at
@@ -47,6 +53,7 @@ class MockMarket(BookedMarket):
     ) -> None:
         super().__init__(adapter, context)
         self.crowd = Crowd(crowd, context)
+        self._mood = crowd.drift and Mood(crowd.drift, self.crowd.seed, context.started_at)
         self._hosted = adapter.abilities.hosted
         # Whoever one stage had no work for may find some in the next.
         self._refusals = f"turned away from {next(iter(context.templates))}"
@@ -94,15 +101,33 @@ class MockMarket(BookedMarket):
     def truth(self, questions: Sequence[tuple[str, str]]) -> Mapping[tuple[str, str], JsonValue]:
         return self.crowd.invented_truth(questions) | self.crowd.given_truth(questions)
 
+    def _post(self, desk: Desk, post: sdk.Post) -> dict[str, Any] | sdk.Refused:
+        effect = super()._post(desk, post)
+        if self._mood and isinstance(effect, dict):
+            questions = len(post.page.questions) if post.page else post.offer.page_size
+            desk.entries[f"pay/{effect['listing']}"] = post.offer.reward_cents / questions
+        return effect
+
     def _seat_arrivals(self, desk: Desk, turns: dict[str, Turn]) -> None:
         clock, excluded = desk.totals.clock, set(desk.totals.excluded)
         queue = _Queue(self._takeable(desk, self.crowd.workers.keys() - excluded))
         rng = Random(f"{self.crowd.seed} {round(clock - self.context.started_at)}")
+
+        @cache
+        def pay_of(number: int) -> float:
+            key = f"pay/{number}"
+            # A posting from before the crowd was made to drift keeps its takers.
+            return float(desk.books.get([key]).get(key, _AMPLE_CENTS)) if self._mood else 0
+
+        def tempts(fussiness: float, each: Listing) -> bool:
+            return not self._mood or fussiness < self._mood.turnout(clock, pay_of(each.number))
+
         for share, worker in self.crowd.arrivals(rng):
+            is_tempted = partial(tempts, rng.random() if self._mood else 0)
             if (
                 worker.name in turns
                 or worker.name in excluded
-                or not (listing := queue.first_for(worker))
+                or not (listing := queue.first_for(worker, is_tempted))
             ):
                 continue
             # Like real markets, this one gives an abandoned place's id to the next taker.
@@ -117,6 +142,7 @@ class MockMarket(BookedMarket):
             turns[worker.name] = Turn(
                 worker.name, listing.number, listing.key, place, started_at, listing.work_seconds
             )
+            turns[worker.name].cents_per_question = pay_of(listing.number)
 
     def _takeable(self, desk: Desk, allowed: set[str]) -> Iterator[Listing]:
         for listing in desk.open_listings():
@@ -155,6 +181,12 @@ class MockMarket(BookedMarket):
             seconds = turn.time_allowed
         elif page:
             turn.answers = self.crowd.answer(worker, page, given, rng)
+            if (mood := self._mood) and not worker.habit:
+                care = partial(mood.care, turn.started_at, turn.cents_per_question)
+                unread = [each for at, each in enumerate(page) if rng.random() >= care(at)]
+                turn.answers |= self.crowd.answer(
+                    replace(worker, habit="guesses"), unread, given, rng
+                )
         turn.ends_at = turn.started_at + seconds
 
     def _end_turns(self, desk: Desk, ended: Sequence[Turn]) -> None:
@@ -185,14 +217,14 @@ class _Queue:
         self._unread = listings
         self._read: list[Listing] = []
 
-    def first_for(self, worker: Worker) -> Listing | None:
+    def first_for(self, worker: Worker, is_tempted: Callable[[Listing], bool]) -> Listing | None:
         self._read = [each for each in self._read if each.vacancies > 0]
         for listing in self._read:
-            if worker.name not in listing.barred:
+            if worker.name not in listing.barred and is_tempted(listing):
                 return listing
         for listing in self._unread:
             self._read.append(listing)
-            if worker.name not in listing.barred:
+            if worker.name not in listing.barred and is_tempted(listing):
                 return listing
         return None
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from crowdpilot import sdk
 from crowdpilot.campaign.outlets import Outlet
 from crowdpilot.campaign.pay import PayGroup
-from crowdpilot.loop import admit, asks, fair_pay, postings
+from crowdpilot.loop import admit, asks, fair_pay, history, postings
 from crowdpilot.loop.posted import post_pages
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED, plan_wave, quote
@@ -50,12 +50,14 @@ def _supply(
 ) -> str | None:
     room, lineup = admit.room_under_total_cap(change.campaign), runtime.lineup
     open_postings = _hosted_postings(change, runtime, group)
-    vacant = _vacant_responses(change, runtime, open_postings)
+    names = {it.name for it in able}
+    within_reach = [each for each in open_postings if each.offer["market"] in names]
+    vacant = _vacant_responses(change, runtime, within_reach)
     plan = plan_wave(change, runtime, able, vacant + change.campaign.pending, group)
     if plan is None or plan.responses <= 0:
         return None
     if not lineup.outlets[plan.offer.market].abilities.hosted:
-        return post_pages(change, runtime, plan)
+        return post_pages(change, runtime, plan, group)
     demand = sum(
         ask.wanted - ask.counted - ask.pending
         for ask in asks.best(
@@ -64,11 +66,11 @@ def _supply(
     )
     offer = fair_pay.lifted(change.stage, lineup, group, plan.offer)
     places = -(-min(plan.responses, min(demand, room) - vacant) // offer.page_size)
-    if (
-        places <= 0
-        or add_places(change, runtime, offer, places, open_postings, group.name)
-        or vacant
-    ):
+    if places <= 0:
+        return None
+    with history.recording(change, runtime, plan, group):
+        opened = add_places(change, runtime, offer, places, open_postings, group.name)
+    if opened or vacant:
         return None
     _withdraw_idle(change, runtime, group)
     return BUDGET_SPENT

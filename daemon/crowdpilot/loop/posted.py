@@ -8,7 +8,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from crowdpilot import sdk
-from crowdpilot.loop import admit, asks, crowd, fair_pay, postings, probes
+from crowdpilot.campaign.pay import PayGroup
+from crowdpilot.loop import admit, asks, crowd, fair_pay, history, postings, probes
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED
@@ -27,12 +28,16 @@ _BARRED = [
 ]
 
 
-def post_pages(change: Change, runtime: Runtime, plan: sdk.Plan) -> str | None:
+def post_pages(
+    change: Change, runtime: Runtime, plan: sdk.Plan, only: PayGroup | None = None
+) -> str | None:
+    """Carry out a plan that was made for one pay group, or for all."""
     lineup = runtime.lineup
-    if plan.responses <= 0:
+    # A policy that holds work back must not keep a finished campaign from ending.
+    if plan.responses <= 0 and change.campaign.pending:
         return None
     most = max(plan.responses, plan.offer.page_size)
-    best = asks.best(change, _UNPOSTED_ASKS, most)
+    best = asks.best(change, _UNPOSTED_ASKS, most, lineup.only(only) if only else None)
     if not best:
         return change.stage.closing_note
     if not admit.room_under_total_cap(change.campaign):
@@ -45,6 +50,7 @@ def post_pages(change: Change, runtime: Runtime, plan: sdk.Plan) -> str | None:
     affordable = [
         template
         for group in lineup.pay_groups.values()
+        if only in (None, group)
         if admit.affordable_places(free_cents, quote(runtime, offers[group.name], 1))
         for template in group.templates
     ]
@@ -52,6 +58,8 @@ def post_pages(change: Change, runtime: Runtime, plan: sdk.Plan) -> str | None:
         best = asks.best(change, _UNPOSTED_ASKS, most, affordable) if affordable else []
     if not best:
         return BUDGET_SPENT
+    if plan.responses <= 0:
+        return None
     with blaming("router"):
         ordering = lineup.router.order(asks.for_router(change, runtime, best))
         ordered = asks.chosen(best, ordering.questions)
@@ -61,11 +69,14 @@ def post_pages(change: Change, runtime: Runtime, plan: sdk.Plan) -> str | None:
     for ask in ordered:
         by_group[lineup.pay_group(ask.template).name].append(ask)
     wanted, is_idle = plan.responses, not change.campaign.pending
-    for name, own in by_group.items():
-        offer = offers[name]
-        if holds := _holds(change, runtime, offer, own, wanted, is_idle=is_idle):
-            wanted -= sum(hold.slots * len(hold.asks) for hold in holds)
-            _post(change, runtime, offer, holds, name)
+    full = admit.fitted_offer(lineup.offer, change.campaign)
+    with history.recording(change, runtime, plan, only):
+        for name, own in by_group.items():
+            offer, usual = offers[name], lineup.pay_groups[name].offer(full)
+            share = min(offer.page_size / usual.page_size, 1)
+            if holds := _holds(change, runtime, offer, own, wanted, share, is_idle=is_idle):
+                wanted -= sum(hold.slots * len(hold.asks) for hold in holds)
+                _post(change, runtime, offer, holds, name)
     return None if wanted < plan.responses else change.stage.closing_note
 
 
@@ -75,14 +86,19 @@ def _holds(
     offer: sdk.Offer,
     ordered: Sequence[Any],
     wanted: int,
+    share: float,
     *,
     is_idle: bool,
 ) -> list[admit.Hold]:
-    """Pages for about `wanted` responses, as far as the limits go."""
+    """Pages for about `wanted` responses, as far as the limits go.
+
+    Each is that `share` of the campaign's page, and must be worth as much of its price.
+    """
     holds, room = [], admit.room_under_total_cap(change.campaign)
     free_cents = admit.spendable_cents(change.campaign)
     most_places = runtime.lineup.outlets[offer.market].abilities.max_places
-    for page, places in _pack(change, ordered, min(offer.page_size, room), is_idle=is_idle):
+    size = min(offer.page_size, room)
+    for page, places in _pack(change, ordered, size, share, is_idle=is_idle):
         page = page[:room]
         if wanted <= 0 or not page:
             break
@@ -101,7 +117,7 @@ def _holds(
 
 
 def _pack(
-    change: Change, ordered: Sequence[Any], page_size: int, *, is_idle: bool
+    change: Change, ordered: Sequence[Any], page_size: int, share: float, *, is_idle: bool
 ) -> list[tuple[list[Any], int]]:
     """Fill pages in order with questions that want the same number of places.
 
@@ -120,13 +136,13 @@ def _pack(
         filling[shape].append(ask)
         if len(filling[shape]) == shape[0]:
             full.append(filling.pop(shape))
-    pages = [page for page in full if asks.is_worth_a_page(change, page)]
+    pages = [page for page in full if asks.is_worth_a_page(change, page, share)]
     if not pages and is_idle:
         leftovers: defaultdict[int, list[Any]] = defaultdict(list)
         for (size, _), rest in filling.items():
             leftovers[size] += rest
         mixed = (page for size, rest in leftovers.items() for page in bulk.batches(rest, size))
-        pages = [page for page in mixed if asks.is_worth_a_page(change, page)]
+        pages = [page for page in mixed if asks.is_worth_a_page(change, page, share)]
     return [(page, min(map(places_for, page))) for page in pages]
 
 

@@ -11,7 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from crowdpilot import sdk
 from crowdpilot.campaign.outlets import Outlet
-from crowdpilot.loop import urgent
+from crowdpilot.loop import history, urgent
 from crowdpilot.loop.act import act
 from crowdpilot.loop.blame import PluginError, blaming
 from crowdpilot.loop.collect import collect
@@ -97,6 +97,8 @@ def _take_steps(turn: Turn, campaign: tables.Campaign, findings: Findings) -> No
         decide(turn)
         refresh(turn)
     tidy(turn)
+    with _contained(turn, findings):
+        history.keep_up(turn)
     # What is sent into an outage could only end up in doubt.
     reachable = [it for it in outlets if it.name not in findings.troubles]
     if able := [it for it in reachable if not warnings.get(it.name)]:

@@ -1,25 +1,18 @@
 """Asking the policy how much to buy, and the market what that costs."""
 
+import json
 from collections.abc import Mapping, Sequence
-
-import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.campaign.outlets import Outlet
 from crowdpilot.campaign.pay import PayGroup
-from crowdpilot.loop import admit, crowd, fair_pay
+from crowdpilot.loop import admit, crowd, fair_pay, history, postings
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.store import tables
-from crowdpilot.store.view import THIS_CAMPAIGN, Change
+from crowdpilot.store.view import Change
 
 BUDGET_SPENT = "The budget cannot pay for another page."
 CAP_REACHED = "The cap on responses is reached."
-
-_HISTORY = sa.select(tables.postings).where(
-    tables.postings.c.campaign_id == THIS_CAMPAIGN,
-    tables.postings.c.closed_at > sa.bindparam("since"),
-)
 
 
 def plan_wave(
@@ -31,15 +24,6 @@ def plan_wave(
     traffic: sdk.Traffic | None = None,
 ) -> sdk.Plan | None:
     """None if no market can take places just now."""
-
-    def read_history(since: float) -> list[sdk.PostingRecord]:
-        return [
-            sdk.PostingRecord(
-                sdk.Offer(**row.offer), row.places, row.filled, row.opened_at, row.closed_at
-            )
-            for row in change.rows(_HISTORY, since=since)
-        ]
-
     campaign = change.campaign
     offers = {
         it.name: admit.fitted_offer(it.offer, campaign)
@@ -54,21 +38,41 @@ def plan_wave(
         lift=lambda offer: fair_pay.lifted(change.stage, runtime.lineup, group, offer),
         quote=lambda offer: quote(runtime, offer, 1),
         questions=change.stage.questions_in_play,
-        in_flight=in_flight,
-        read_history=read_history,
+        in_flight=in_flight - _stranded(change, runtime, offers),
+        read_history=lambda most: history.read_latest(change, group, most),
+        cents_left=admit.spendable_cents(campaign) if runtime.lineup.is_paid else None,
+        responses_left=campaign.response_cap and admit.room_under_total_cap(campaign),
+        deadline=campaign.deadline,
         traffic=traffic,
         state=change.stage.policy_state,
         now=change.now,
-        rng=runtime.rng("policy", change.stage.responses, in_flight),
+        rng=runtime.rng("policy", change.stage.responses, in_flight, change.stage.batches),
     )
     with blaming("market policy"):
         plan = runtime.lineup.policy.plan(outlook)
-        _check(plan.offer, offers)
+        _check(plan, offers)
+        if plan.advice != change.stage.policy_advice:
+            change.set_stage(policy_advice=str(plan.advice))
         crowd.grant(change, runtime, plan, "policy_state")
     return plan
 
 
-def _check(offer: sdk.Offer, usual: Mapping[str, sdk.Offer]) -> None:
+def _stranded(change: Change, runtime: Runtime, offers: Mapping[str, sdk.Offer]) -> int:
+    """Responses awaited from markets that are out of action, which must not hold up the rest."""
+    paying = {name for name, it in runtime.lineup.outlets.items() if not it.abilities.walk_in}
+    if not (down := paying - offers.keys()):
+        return 0
+    theirs = {it.key for it in change.rows(postings.LIVE) if it.offer["market"] in down}
+    held = change.rows(postings.HELD_PAGES)
+    return sum(it.slots * len(it.question_keys) for it in held if it.posting in theirs)
+
+
+def _check(plan: sdk.Plan, usual: Mapping[str, sdk.Offer]) -> None:
+    offer = plan.offer
+    # A note that is not JSON must fail here, where its policy is blamed.
+    json.dumps(plan.note, allow_nan=False)
+    if plan.patience_seconds is not None and not plan.patience_seconds > 0:
+        raise ValueError("patience_seconds must be above zero")
     if offer.market not in usual:
         raise ValueError(f"market {offer.market!r} is not among those on offer")
     is_whole = isinstance(offer.reward_cents, int) and offer.reward_cents >= 0

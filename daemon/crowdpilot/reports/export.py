@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from crowdpilot.findings import files
 from crowdpilot.findings.answers import Results, as_cell
 from crowdpilot.findings.files import as_share
+from crowdpilot.loop import history
 from crowdpilot.loop.results import QUESTIONS, begun, question_name
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import Reader
@@ -29,6 +30,8 @@ FILES = (
     "workers.csv",
     "ledger.csv",
     "comments.csv",
+    "batches.csv",
+    "policy.csv",
 )
 
 _RESPONSES = (
@@ -101,6 +104,8 @@ def export(view: View, runtime: Runtime, results: Results, folder: Path) -> None
         ("time", *_LEDGER_COLUMNS),
         ((_as_time(at), *rest) for at, *rest in view.execute(_LEDGER)),
     )
+    for file, table in history.read_tables(view, runtime).items():
+        write_table(folder / file, list(table[0]), (list(row.values()) for row in table))
 
 
 def _counted(view: View, runtime: Runtime, asked: _Names) -> Iterator[tuple[object, ...]]:

@@ -55,7 +55,7 @@ from crowdpilot.sdk.messages import (
     Visit,
     Withdraw,
 )
-from crowdpilot.sdk.policies import Outlook, Plan, Policy, PostingRecord, Traffic
+from crowdpilot.sdk.policies import Batch, Outlook, Plan, Policy, Traffic
 from crowdpilot.sdk.questions import (
     NONE_OF_THESE,
     SEPARATOR,
@@ -102,6 +102,7 @@ __all__ = [
     "Arrival",
     "Ask",
     "Assignment",
+    "Batch",
     "Beliefs",
     "Bonus",
     "Books",
@@ -155,7 +156,6 @@ __all__ = [
     "Plugin",
     "Policy",
     "Post",
-    "PostingRecord",
     "Progress",
     "Prospect",
     "Question",

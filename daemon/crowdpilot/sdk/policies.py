@@ -1,25 +1,48 @@
 """The market policy contract: on what terms to buy, and how much at once."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 from pydantic import JsonValue
 
 from crowdpilot.sdk.hooks import Plugin
-from crowdpilot.sdk.values import Decision, Offer
+from crowdpilot.sdk.values import Decision, Offer, Table
 
 
-@dataclass(frozen=True, slots=True)
-class PostingRecord:
-    """How one posting fared."""
+@dataclass(frozen=True, kw_only=True)
+class Batch:
+    """The places that one plan opened, and how they have fared so far."""
 
+    #: As it was posted, and the plan's `note`.
     offer: Offer
-    places: int
-    filled: int
+    note: JsonValue
     opened_at: float
-    closed_at: float
+    places: int
+    #: The pages handed in, the counted responses on them, and their cost with fees.
+    filled: int
+    responses: int
+    cost_cents: int
+    #: Summed over its places: the time until each was handed in, or else was last on offer.
+    waited_seconds: float
+    #: It no longer waits for takers, though late work may still be added.
+    is_over: bool
+    #: It ended for want of takers, and not by a pause, say.
+    given_up: bool
+    #: The share of right responses, judged by gold or else by the model from the earlier responses
+    #: to each question. None if none could be. On few checks it can stray outside 0 to 1.
+    accuracy: float | None
+    #: How many gold questions those checks are worth, and what guessing would score on them.
+    checked: float
+    chance: float
+
+    @property
+    def delay_seconds(self) -> float:
+        """The mean time to fill a place, allowing for those that have not been filled."""
+        return self.waited_seconds / self.filled if self.filled else math.inf
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +73,12 @@ class Outlook:
     questions: int
     #: Responses that open places would bring.
     in_flight: int
-    #: Reads the postings that closed after a given time.
-    read_history: Callable[[float], Sequence[PostingRecord]]
+    #: Reads at most this many of the latest batches, oldest first, if the policy `learns`.
+    read_history: Callable[[int], Sequence[Batch]]
+    #: What the limits still allow. None where there is no such limit.
+    cents_left: int | None = None
+    responses_left: int | None = None
+    deadline: float | None = None
     #: Set if the campaign keeps a retainer pool.
     traffic: Traffic | None = None
     state: JsonValue
@@ -68,11 +95,23 @@ class Plan(Decision):
     offer: Offer
     #: Open places for about this many more responses, if that many are asked for.
     responses: int
+    #: If the policy `learns`: JSON to keep with the batch, and when to withdraw its untaken places.
+    note: JsonValue = None
+    patience_seconds: float | None = None
+    #: Shown to the requester until the next plan.
+    advice: str = ""
     #: In a retainer pool: how many workers to keep waiting, and how many of them to precruit.
     pool: int = 0
     ready: int = 0
 
 
 class Policy(Plugin):
+    #: Keep a record of each batch. It costs an inference for each response.
+    learns: ClassVar[bool] = False
+
     @abstractmethod
     def plan(self, outlook: Outlook) -> Plan: ...
+
+    def report(self, batches: Sequence[Batch]) -> Sequence[Table]:
+        """What it has learnt from these, as rows of the export's policy.csv."""
+        return ()

@@ -1,0 +1,82 @@
+"""Estimating how accurate some responses are, without the truth.
+
+Each is set against gold, or against what the model makes of the earlier responses to its question.
+Its own vote would flatter it, and later ones were bought because of what it said. If that answer
+is right with chance c, and a guess with chance g, a response whose lead over guessing is L agrees
+with it with chance g + L (c - g). So least squares gives L.
+"""
+
+import math
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from pydantic import JsonValue
+
+from crowdpilot import sdk
+from crowdpilot.loop.blame import blaming
+from crowdpilot.loop.runtime import Runtime
+from crowdpilot.loop.sheets import Reader
+from crowdpilot.store.view import View
+
+#: A question's number and a worker's.
+Pair = tuple[int, int]
+
+
+class Mark(NamedTuple):
+    """Sums of these give an accuracy, `correct / checked`. A check against gold weighs 1."""
+
+    checked: float
+    correct: float
+    guessable: float
+
+
+def mark(view: View, runtime: Runtime, pairs: Collection[Pair]) -> dict[Pair, Mark]:
+    """For those of these counted responses that have something to be set against."""
+    # On a question of opinion, dissent is no sign of anything.
+    if not pairs or runtime.lineup.spec.subjective:
+        return {}
+    board, reader, marks = runtime.board, Reader(runtime), {}
+    reader.catch_up(view, growth=math.inf)
+    for topic, numbers in board.split(np.unique([question for question, _ in pairs])):
+        evidence = board.evidence(topic, numbers, reader.cells)
+        kind = runtime.lineup.template(topic.name).kind
+        voters = list(zip(numbers[evidence.rows].tolist(), evidence.workers.tolist(), strict=True))
+        wanted = np.array([each in pairs for each in voters], bool)
+        guess = 1 / len(kind.classes) if len(kind.classes) > 1 else 0.0
+        with blaming("aggregator"):
+            for at, answer, confidence in _yardsticks(topic.model, evidence, wanted):
+                agrees = kind.is_right(
+                    kind.answer_in(evidence.classes[evidence.labels[at]]), answer
+                )
+                edge = max(confidence - guess, 0) / (1 - guess)
+                correct = guess * edge**2 + (agrees - guess) * edge
+                marks[voters[at]] = Mark(edge**2, correct, guess * edge**2)
+    return marks
+
+
+def _yardsticks(
+    model: sdk.Model, evidence: sdk.Evidence, wanted: sdk.BoolArray
+) -> Iterator[tuple[int, JsonValue, float]]:
+    """Each wanted response's index, the answer that stood before it, and its confidence."""
+    rows = evidence.rows
+    gold = np.full(len(rows), -1) if evidence.gold is None else evidence.gold[rows]
+    for at in np.flatnonzero(wanted & (gold >= 0)).tolist():
+        yield at, evidence.classes[gold[at]], 1.0
+    order, turns = np.argsort(rows, kind="stable"), np.empty_like(rows)
+    turns[order] = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
+    follows = wanted & (gold < 0) & (turns > 0)
+    for turn in np.unique(turns[follows]).tolist():
+        judged, earlier = np.flatnonzero(follows & (turns == turn)), turns < turn
+        judged = judged[np.argsort(rows[judged])]
+        before = replace(
+            evidence,
+            rows=rows[earlier],
+            workers=evidence.workers[earlier],
+            labels=evidence.labels[earlier],
+        ).select(np.isin(np.arange(len(evidence.questions)), rows[judged]))
+        beliefs = model.infer(before).among_offered(before)
+        for at, answer, sure in zip(judged, beliefs.answers, beliefs.confidence, strict=True):
+            if answer is not None:
+                yield int(at), answer, float(sure)
