@@ -47,7 +47,9 @@ def _need(request, program, name):
 
 @pytest.fixture(scope="session")
 def postgres_server(request):
-    with servers.postgres(_need(request, servers.postgres_folder(), "PostgreSQL")) as url:
+    with servers.postgres(
+        _need(request, servers.postgres_folder(), "PostgreSQL"), durable=False
+    ) as url:
         yield url
 
 

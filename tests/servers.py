@@ -1,74 +1,13 @@
-"""Real PostgreSQL and Redis servers, started by the tests on free loopback ports."""
+"""The real programs that tests start for themselves."""
 
 import os
-import shutil
-import socket
-import subprocess
-import tempfile
-import time
 from contextlib import contextmanager
-from pathlib import Path
 
 from selenium import webdriver
 
+from benchmarks.servers import free_port, postgres, postgres_folder, redis, wait_until
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def postgres_folder():
-    found = [*sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb")), shutil.which("initdb")]
-    return next((Path(each).parent for each in found if each), None)
-
-
-@contextmanager
-def postgres(programs):
-    """Yield the URL of a server, less the database's name."""
-    # PostgreSQL refuses to run as root.
-    user = "postgres" if os.geteuid() == 0 else None
-    with tempfile.TemporaryDirectory(prefix="crowdpilot-pg-") as folder:
-        if user:
-            shutil.chown(folder, user)
-        data, port = f"{folder}/data", free_port()
-
-        def run(program, *arguments):
-            command = [programs / program, "-D", data, *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync")
-        options = f"-p {port} -k {folder} -c listen_addresses=127.0.0.1 -c fsync=off"
-        run("pg_ctl", "-w", "-l", f"{folder}/log", "-o", options, "start")
-        try:
-            yield f"postgresql://test@127.0.0.1:{port}"
-        finally:
-            run("pg_ctl", "-m", "immediate", "stop")
-
-
-@contextmanager
-def redis(program):
-    port = free_port()
-    command = [program, "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-        try:
-            wait_until(lambda: _accepts(port))
-            yield f"redis://127.0.0.1:{port}/0"
-        finally:
-            server.terminate()
-
-
-def wait_until(condition, seconds=60):
-    give_up_at = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < give_up_at, "gave up waiting"
-        time.sleep(0.05)
-    return result
-
-
-def _accepts(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+__all__ = ["chromium", "free_port", "postgres", "postgres_folder", "redis", "wait_until"]
 
 
 @contextmanager

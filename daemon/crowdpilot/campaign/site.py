@@ -93,6 +93,7 @@ class Words(_Table):
     preview: str = "This is a preview. Nothing is recorded."
     needs_invitation: str = "This project is by invitation. Please use your personal link."
     bad_link: str = "This link is incomplete. Please open it again from where you got it."
+    market_away: str = "Your link cannot be checked just now. Please reload this page in a moment."
     too_fast: str = "Too many requests. Please wait a minute, then reload this page."
 
 

@@ -165,6 +165,11 @@ def _store_failures(
                 change.update(
                     intents, [{"id": row.id, "state": IntentState.PENDING.value, "attempts": 0}]
                 )
+            case sdk.TryLater(reason, wait_seconds=seconds) if seconds is not None:
+                waiting = {"attempts": 0, "note": reason, "next_try_at": change.now + seconds}
+                change.update(
+                    intents, [{"id": row.id, "state": IntentState.PENDING.value, **waiting}]
+                )
             case sdk.TryLater(reason):
                 _wait(change, row, IntentState.PENDING, reason)
             case sdk.Refused(reason):

@@ -90,13 +90,14 @@ def _measure(change: Change, runtime: Runtime, *, tops_up: bool) -> bool:
     for page in change.rows(_TIMED):
         alike[page.stage, page.market, page.pay_group].append(page)
     short, hourly, feared, dearest = list[tuple[Any, int]](), list[float](), 0, 1.0
+    to_come = max(1 - change.campaign.spent_cents / (change.campaign.budget_cents or 1), 0)
     for (position, market, group), pages in alike.items():
         outlet, pace = runtime.lineup.chain[position].outlets[market], _pace(pages)
         with change.on_stage(position):
             paces = (change.stage.paces or {}) | {_name(market, group): (pace, len(pages))}
             change.set_stage(paces=paces)
         # The final median may be slower than today's, by about this much.
-        slow = pace * (1 + 1 / math.sqrt(len(pages)))
+        slow = pace * (1 + math.sqrt(to_come / len(pages)))
         for page in pages:
             lacking = _lacking(outlet, page, pace) if tops_up else 0
             short += [(page, lacking)] if lacking else []

@@ -77,6 +77,5 @@ def _yardsticks(
             labels=evidence.labels[earlier],
         ).select(np.isin(np.arange(len(evidence.questions)), rows[judged]))
         beliefs = model.infer(before).among_offered(before)
-        for at, answer, sure in zip(judged, beliefs.answers, beliefs.confidence, strict=True):
-            if answer is not None:
-                yield int(at), answer, float(sure)
+        found = zip(judged.tolist(), beliefs.answers, beliefs.confidence.tolist(), strict=True)
+        yield from (each for each in found if each[1] is not None)

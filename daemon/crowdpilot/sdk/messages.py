@@ -111,6 +111,8 @@ class TryLater:
     reason: str
     #: It got through some of the steps that lead up to it, so it is retried without backing off.
     progressed: bool = False
+    #: Nothing has failed: it waits for a worker or the market, and is tried again after this long.
+    wait_seconds: float | None = None
 
 
 @dataclass(frozen=True, slots=True)

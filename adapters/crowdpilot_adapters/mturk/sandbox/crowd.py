@@ -86,37 +86,39 @@ class Crowd:
         form = self._read_form(assignment.hit.question.html)
         filled: dict[str, list[str]] = {}
         for control in form.controls:
-            filled.setdefault(control.name, []).extend(self._fill(worker, control))
+            filled.setdefault(control.name, []).extend(fill(worker, control, self._random))
         filled["assignmentId"] = [assignment.id]
         self._marketplace.submit(assignment.id, form.encode(filled))
 
-    def _fill(self, worker: SimulatedWorker, control: Control) -> list[str]:
-        if control.kind == "fixed":
-            return control.values
-        # An option with no value is a way to skip, and these workers never skip.
-        options = [value for value in dict.fromkeys(control.values) if value]
-        if control.kind == "checkbox":
-            ticked = [
-                value
-                for value in options
-                if self._pick(worker, f"{control.name}={value}", ("on", "off")) == "on"
-            ]
-            return ticked if ticked or control.alone is None else [control.alone]
-        if control.kind == "ranked":
-            order = []
-            while options:
-                order.append(self._pick(worker, control.name, options))
-                options.remove(order[-1])
-            return order
-        if control.kind == "percentages" and control.inputs > 1:
-            cuts = sorted(self._random.choices(range(101), k=control.inputs - 1))
-            return [str(end - start) for start, end in pairwise([0, *cuts, 100])]
-        return [self._pick(worker, control.name, options)] if options else []
 
-    def _pick(self, worker: SimulatedWorker, name: str, options: Sequence[str]) -> str:
-        if worker.accuracy is None or len(options) == 1:
-            return self._random.choice(options)
-        truth = true_value(name, options)
-        if self._random.random() < worker.accuracy:
-            return truth
-        return self._random.choice([each for each in options if each != truth])
+def fill(worker: SimulatedWorker, control: Control, random: Random) -> list[str]:
+    if control.kind == "fixed":
+        return control.values
+    # An option with no value is a way to skip, and these workers never skip.
+    options = [value for value in dict.fromkeys(control.values) if value]
+    if control.kind == "checkbox":
+        ticked = [
+            value
+            for value in options
+            if _pick(worker, f"{control.name}={value}", ("on", "off"), random) == "on"
+        ]
+        return ticked if ticked or control.alone is None else [control.alone]
+    if control.kind == "ranked":
+        order = []
+        while options:
+            order.append(_pick(worker, control.name, options, random))
+            options.remove(order[-1])
+        return order
+    if control.kind == "percentages" and control.inputs > 1:
+        cuts = sorted(random.choices(range(101), k=control.inputs - 1))
+        return [str(end - start) for start, end in pairwise([0, *cuts, 100])]
+    return [_pick(worker, control.name, options, random)] if options else []
+
+
+def _pick(worker: SimulatedWorker, name: str, options: Sequence[str], random: Random) -> str:
+    if worker.accuracy is None or len(options) == 1:
+        return random.choice(options)
+    truth = true_value(name, options)
+    if random.random() < worker.accuracy:
+        return truth
+    return random.choice([each for each in options if each != truth])

@@ -77,7 +77,10 @@ def take(pool: Change, runtime: Runtime, key: str, visit: sdk.Visit) -> bool:
     }
     pool.insert(seats, [row])
     # A posting that brings workers is doing its job, whether or not there is work for them.
-    pool.set_campaign(last_counted_at=pool.now)
+    notes = pool.campaign.pool_notes or {}
+    pool.set_campaign(
+        last_counted_at=pool.now, pool_notes=notes | {"joined": notes.get("joined", 0) + 1}
+    )
     lease.nudge(pool, runtime.engine.wall())
     return True
 

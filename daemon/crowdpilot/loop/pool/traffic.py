@@ -11,24 +11,18 @@ from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.waves import quote
 from crowdpilot.store import tables
 from crowdpilot.store.tables import requests
-from crowdpilot.store.view import THIS_CAMPAIGN, Change, View
+from crowdpilot.store.view import THIS_CAMPAIGN, Change
 
 _SINCE = sa.bindparam("since", type_=sa.Float)
 _REQUESTS = sa.select(sa.func.count(), sa.func.count().filter(requests.c.missed)).where(
     requests.c.campaign_id == THIS_CAMPAIGN, requests.c.at > _SINCE
 )
-_SEATS = sa.select(sa.func.count()).where(
-    tables.seats.c.campaign_id == THIS_CAMPAIGN, tables.seats.c.joined_at > _SINCE
+_ALERTS = sa.select(sa.func.count()).where(
+    tables.seats.c.campaign_id == THIS_CAMPAIGN,
+    tables.seats.c.joined_at > _SINCE,
+    tables.seats.c.alerted_at > sa.bindparam("alerted_since"),
+    ~tables.seats.c.for_backlog,
 )
-_ALERTS = _SEATS.where(
-    tables.seats.c.alerted_at > sa.bindparam("alerted_since"), ~tables.seats.c.for_backlog
-)
-
-
-def count_requests(view: View, since: float) -> tuple[int, int]:
-    """Urgent items, and those of them that found nobody waiting."""
-    items, missed = view.execute(_REQUESTS, since=since).one()
-    return items, missed
 
 
 def measure(pool: Change, runtime: Runtime) -> tuple[sdk.Traffic, dict[str, Any]]:
@@ -41,10 +35,10 @@ def measure(pool: Change, runtime: Runtime) -> tuple[sdk.Traffic, dict[str, Any]
     vacant_seconds = notes.get("vacant_seconds", 0) * kept + notes.get("vacant", 0) * max(
         now - last, 0
     )
-    filled = notes.get("filled", 0) * kept + pool.execute(_SEATS, since=last).scalar_one()
+    filled = notes.get("filled", 0) * kept + notes.get("joined", 0)
 
     since = now - spec.window
-    items, missed = count_requests(pool, since)
+    items, missed = pool.execute(_REQUESTS, since=since).one()
     joined_since = since - spec.shift
     alerts = pool.execute(_ALERTS, since=joined_since, alerted_since=since).scalar_one()
     assumed = spec.items_per_hour * max(opened_at - since, 0) / 3600

@@ -47,15 +47,19 @@ class _Routes:
         self._beats: dict[WaitingRoom, Batches[Heartbeat, str]] = {}
         # SQLite has one writer, so more threads would only contend for the interpreter.
         self._lane = Lane("visits", 1 if engine.database.is_sqlite else 4)
+        # These wait for a market, which must hold up nobody else.
+        self._greetings = Lane("greetings", 8)
 
     async def arrive(self, request: Request) -> Response:
         reception, name = (
             await self._reception(request),
             f"crowdpilot-{request.path_params['slug']}",
         )
-        screen = await self._lane(
-            reception.arrive, request.query_params, request.cookies.get(name, "")
-        )
+        query = request.query_params
+        named = await self._greetings(reception.identify, query)
+        if isinstance(named, Screen):
+            return _reply(named)
+        screen = await self._lane(reception.arrive, query, request.cookies.get(name, ""), named)
         response = _reply(screen)
         if screen.cookie:
             response.set_cookie(

@@ -48,21 +48,31 @@ class Reception:
         self._newcomers = RateLimit(NEWCOMERS_PER_ADDRESS_MINUTE)
         self._progress, self._progress_stale_at = 0.0, -float("inf")
 
-    def arrive(self, query: Mapping[str, str], cookie: str) -> Screen:
+    def identify(self, query: Mapping[str, str]) -> sdk.Arrival | Screen | None:
+        """Ask the market who has come, if it names them. That may take a call over the network."""
+        with self._engine.view(self.campaign_id) as view:
+            screens = self._screens(view)
+        door = screens.outlet.adapter.door
+        if not door or door.admits != "named" or self._is_preview(query):
+            return None
+        try:
+            return screens.runtime.market_named(self._market).greet(query)
+        except sdk.InputError as error:
+            return screens.refusal("bad_link", 400, str(error))
+        except sdk.MarketUnavailableError:
+            return screens.refusal("market_away", 503)
+
+    def arrive(self, query: Mapping[str, str], cookie: str, named: sdk.Arrival | None) -> Screen:
         """Answer the link. A newcomer leaves no record until they press Start."""
         with self._engine.view(self.campaign_id) as view:
             screens = self._screens(view)
         runtime, door = screens.runtime, screens.outlet.adapter.door
-        if signing.verify(self._secret, "preview", query.get("preview", "")):
+        if self._is_preview(query):
             return screens.welcome(Ticket(None, "welcome"), consent=True)
         if door is None:
             return screens.refusal("bad_link", 404)
         if door.admits == "named":
-            try:
-                arrival = runtime.market_named(self._market).greet(query)
-            except sdk.InputError as error:
-                return screens.refusal("bad_link", 400, str(error))
-            return self._greet(arrival) if arrival else self._preview_page(query.get("posting", ""))
+            return self._greet(named) if named else self._preview_page(query.get("posting", ""))
 
         worker = signing.verify(self._secret, "person", query.get("me", cookie))
         if "me" in query and not worker:
@@ -102,6 +112,9 @@ class Reception:
     def refuse(self, phrase: str, status: int) -> Screen:
         with self._engine.view(self.campaign_id) as view:
             return self._screens(view).refusal(phrase, status)
+
+    def _is_preview(self, query: Mapping[str, str]) -> bool:
+        return bool(signing.verify(self._secret, "preview", query.get("preview", "")))
 
     def _greet(self, arrival: sdk.Arrival) -> Screen:
         with self._engine.view(self.campaign_id) as view:
