@@ -15,6 +15,11 @@ def register_adapters() -> list[Entry]:
             f"{__package__}.mturk.adapter:MTurk",
         ),
         Entry(
+            "prolific",
+            "Prolific's participants, on the work site.",
+            f"{__package__}.prolific.adapter:Prolific",
+        ),
+        Entry(
             "outside",
             "Any crowd that comes by a link and leaves with a code.",
             f"{__package__}.walk_in.outside:Outside",

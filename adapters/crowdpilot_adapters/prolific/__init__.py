@@ -1,0 +1,1 @@
+"""Prolific: studies that lead to the work site. See docs/prolific.md."""

@@ -1,0 +1,1 @@
+"""A stand-in for Prolific on this machine. Every command loads this, so it imports nothing."""
