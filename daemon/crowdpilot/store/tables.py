@@ -324,6 +324,8 @@ class Question(Record, table=True):
     flags: int = 0
     #: How many pages holding it found no taker.
     misses: int = 0
+    #: A bit for each market on which a page of the present length found none.
+    missed_on: int = 0
     #: Why it can get no more responses.
     closed: str | None = None
     #: A controller's answer, and the requester's, as JSON text like a response's value.

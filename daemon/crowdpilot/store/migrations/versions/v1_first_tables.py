@@ -534,6 +534,7 @@ def _create_tables() -> None:
         sa.Column("skips", sa.Integer(), nullable=False),
         sa.Column("flags", sa.Integer(), nullable=False),
         sa.Column("misses", sa.Integer(), nullable=False),
+        sa.Column("missed_on", sa.Integer(), nullable=False),
         sa.Column("closed", sa.String(), nullable=True),
         sa.Column("answer", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("gold", sa.String(), nullable=True),
