@@ -501,6 +501,8 @@ class Submission(Record, table=True):
     stage: int = 0
     #: What it was due beyond its reward, to reach the hourly floor.
     top_up_cents: int = 0
+    #: The number of that stage's batch that it was credited to.
+    batch: int | None = None
     #: A hosted market can report a place as finished before the site has its answers.
     answered: bool
 
