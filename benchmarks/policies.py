@@ -23,9 +23,8 @@ from crowdpilot.campaign import vetting
 from crowdpilot.campaign.draft import Draft
 from crowdpilot.campaign.lineup import CHOOSING_POLICY, Lineup
 from crowdpilot_adapters.mock.drift import Drift, Mood
-from crowdpilot_adapters.mock.market import ROUND_SECONDS
 from crowdpilot_plugins.policies.bandit import Bandit, Round, only
-from crowdpilot_plugins.policies.trials import Arm, Weights
+from crowdpilot_plugins.policies.trials import Arm
 
 POLICIES = "thompson", "gp-ucb", "epsilon-smart", "epsilon-greedy", "exp3"
 ITEMS, PAGE, REWARD_CENTS = 1500, 10, 30
@@ -73,6 +72,10 @@ WORLDS = {
 }
 
 
+def worth(lead: float, cost: float, time: float) -> float:
+    return lead**2 / cost / math.sqrt(time)
+
+
 class Outcome(NamedTuple):
     responses_right: float
     answers_right: float
@@ -81,7 +84,7 @@ class Outcome(NamedTuple):
 
     @property
     def worth(self) -> float:
-        return Weights().worth(2 * self.responses_right - 1, self.dollars, self.hours * 3600)
+        return worth(2 * self.responses_right - 1, self.dollars, self.hours)
 
 
 class Seer(Bandit):
@@ -100,7 +103,7 @@ class Seer(Bandit):
         care = fmean(mood.care(now, cents, at) for at in range(arm.page_size))
         places = self.share * ITEMS / arm.page_size
         rounds = 1 + places / (self.workers * ACTIVITY * max(mood.turnout(now, cents), 1e-9))
-        return self.weights.worth(care, cents, rounds * ROUND_SECONDS)
+        return worth(care, cents, rounds)
 
 
 class Plugins:
@@ -164,7 +167,7 @@ def contest(world: World, seed: int) -> dict[str, Outcome]:
 
 def holding(seed: int) -> dict[str, Outcome]:
     """One market with poor nights, for a requester who is in no hurry."""
-    terms = {"market": WORLDS["hours"].market("")}
+    terms = {"market": WORLDS["hours"].market("") | {"workers": 6}}
     waiting = {"name": CHOOSING_POLICY, "wait": "16h"}
     return {FIXED: run(seed, terms), "wait = 16h": run(seed, {**terms, "policy": waiting})}
 

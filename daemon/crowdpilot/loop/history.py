@@ -21,7 +21,7 @@ from crowdpilot.loop import marking, postings
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.turn import Turn
-from crowdpilot.store import tables
+from crowdpilot.store import bulk, tables
 from crowdpilot.store.tables import BATCH_IS_LIVE, PostingState, batches, responses, submissions
 from crowdpilot.store.view import THIS_STAGE, Change, View
 
@@ -41,7 +41,14 @@ _NEW_WORK = (
     .where(responses.c.stage_id == THIS_STAGE, responses.c.number >= sa.bindparam("first"))
     .order_by(responses.c.number)
 )
-_TALLIES = "filled", "responses", "cost_cents", "waited_seconds", *marking.Mark._fields
+_BATCH_OF = (
+    sa.select(responses.c.question, responses.c.worker, submissions.c.batch)
+    .join_from(responses, submissions, submissions.c.key == responses.c.submission)
+    .where(responses.c.stage_id == THIS_STAGE, bulk.among(responses.c.question))
+    .where(responses.c.flag.is_(None), submissions.c.batch.is_not(None))
+)
+_NUMBERED = _ALL.where(bulk.among(batches.c.number))
+_TALLIES = "filled", "responses", "cost_cents", "waited_seconds"
 _CHANGING = "number", "ended_at", "given_up", "live", *_TALLIES
 
 
@@ -82,12 +89,13 @@ def keep_up(turn: Turn) -> None:
         if not stored:
             return
         live = [SimpleNamespace(**row._mapping) for row in stored]
-        known = postings.read(view, {key for each in live for key in each.postings})
+        named = {key for each in live for key in each.postings}
+        known = {row.key: row for row in view.rows_among(postings.BY_KEY, named)}
         stage = view.stage
-        found = view.rows(_NEW_WORK, first=stage.batched_responses)
-        work = [each for each in found if each.posting in known]
+        work = view.rows(_NEW_WORK, first=stage.batched_responses)
         counted = {(each.question, each.worker) for each in work if each.flag is None}
-        _credit(live, known, work, marking.mark(view, turn.runtime, counted))
+        marks = marking.mark(view, turn.runtime, counted)
+    credited = _credit(live, known, work)
     overdue = {key for each in live for key in _wind_down(each, known, turn.now)}
     overdue -= {key for each in live if each.ended_at is None for key in each.postings}
     changed = [it for it, row in zip(live, stored, strict=True) if vars(it) != dict(row._mapping)]
@@ -95,6 +103,8 @@ def keep_up(turn: Turn) -> None:
         return
     with turn.change() as change:
         change.update(batches, ({name: getattr(it, name) for name in _CHANGING} for it in changed))
+        change.update(submissions, ({"key": key, "batch": it} for key, it in credited.items()))
+        _add_marks(change, marks)
         change.set_stage(batched_responses=stage.responses)
         idle = (it for it in postings.read(change, overdue).values() if it.taken < it.places)
         postings.withdraw(change, [each for each in idle if each.state == PostingState.OPEN])
@@ -104,8 +114,9 @@ def _credit(
     live: Sequence[SimpleNamespace],
     known: Mapping[str, tables.Posting],
     work: Sequence[Any],
-    marks: Mapping[marking.Pair, marking.Mark],
-) -> None:
+) -> dict[str, int]:
+    """Return each submission's batch."""
+    credited = {}
     sharing: defaultdict[str, list[SimpleNamespace]] = defaultdict(list)
     for batch in live:
         for key in batch.postings:
@@ -119,12 +130,21 @@ def _credit(
         batch.filled += 1
         batch.cost_cents += known[first.posting].place_cents
         batch.waited_seconds += max(first.submitted_at - batch.opened_at, 0)
-        for response in (each for each in (first, *rest) if each.flag is None):
-            batch.responses += 1
-            if mark := marks.get((response.question, response.worker)):
-                batch.checked += mark.checked
-                batch.correct += mark.correct
-                batch.guessable += mark.guessable
+        batch.responses += sum(each.flag is None for each in (first, *rest))
+        credited[first.submission] = batch.number
+    return credited
+
+
+def _add_marks(change: Change, marks: Mapping[marking.Pair, marking.Mark]) -> None:
+    """A first response is marked when the second comes, which may be long after its batch."""
+    by_batch: defaultdict[int, list[marking.Mark]] = defaultdict(list)
+    for question, worker, number in change.rows_among(_BATCH_OF, {it for it, _ in marks}):
+        if mark := marks.get((question, worker)):
+            by_batch[number].append(mark)
+    for row in change.rows_among(_NUMBERED, by_batch):
+        before = row.checked, row.correct, row.guessable
+        total = marking.Mark(*map(sum, zip(before, *by_batch[row.number], strict=True)))
+        change.update(batches, [{"number": row.number, **total._asdict()}])
 
 
 def _wind_down(
@@ -182,7 +202,8 @@ def read_tables(view: View, runtime: Runtime) -> dict[str, list[sdk.Table]]:
                 learnt += ({**each, **whose} for each in stage.lineup.policy.report(own))
     # Stages may have policies of their own, each with its columns.
     blank = dict.fromkeys(column for row in learnt for column in row)
-    files = {"batches.csv": listed, "policy.csv": [{**blank, **row} for row in learnt]}
+    learnt = [{**blank, **row} for row in learnt]
+    files = {"batches.csv": listed, "policy.csv": learnt}
     return {name: table for name, table in files.items() if table}
 
 

@@ -1,9 +1,11 @@
 """Estimating how accurate some responses are, without the truth.
 
 Each is set against gold, or against what the model makes of the earlier responses to its question.
-Its own vote would flatter it, and later ones were bought because of what it said. If that answer
-is right with chance c, and a guess with chance g, a response whose lead over guessing is L agrees
-with it with chance g + L (c - g). So least squares gives L.
+Its own vote would flatter it, and later ones were bought because of what it said. A first response
+has none before it, so it is set against the second alone.
+
+If that answer is right with chance c, and a guess with chance g, a response whose lead over
+guessing is L agrees with it with chance g + L (c - g). So least squares gives L.
 """
 
 import math
@@ -33,7 +35,7 @@ class Mark(NamedTuple):
 
 
 def mark(view: View, runtime: Runtime, pairs: Collection[Pair]) -> dict[Pair, Mark]:
-    """For those of these counted responses that have something to be set against."""
+    """For these new responses, and the first ones that they follow, where there is a check."""
     # On a question of opinion, dissent is no sign of anything.
     if not pairs or runtime.lineup.spec.subjective:
         return {}
@@ -59,7 +61,7 @@ def mark(view: View, runtime: Runtime, pairs: Collection[Pair]) -> dict[Pair, Ma
 def _yardsticks(
     model: sdk.Model, evidence: sdk.Evidence, wanted: sdk.BoolArray
 ) -> Iterator[tuple[int, JsonValue, float]]:
-    """Each wanted response's index, the answer that stood before it, and its confidence."""
+    """A response's index, the answer that it is set against, and that answer's confidence."""
     rows = evidence.rows
     gold = np.full(len(rows), -1) if evidence.gold is None else evidence.gold[rows]
     for at in np.flatnonzero(wanted & (gold >= 0)).tolist():
@@ -67,15 +69,15 @@ def _yardsticks(
     order, turns = np.argsort(rows, kind="stable"), np.empty_like(rows)
     turns[order] = np.arange(len(rows)) - np.searchsorted(rows[order], rows[order])
     follows = wanted & (gold < 0) & (turns > 0)
-    for turn in np.unique(turns[follows]).tolist():
-        judged, earlier = np.flatnonzero(follows & (turns == turn)), turns < turn
-        judged = judged[np.argsort(rows[judged])]
-        before = replace(
+    passes = [(follows & (turns == it), turns < it) for it in np.unique(turns[follows])]
+    passes.append(((turns == 0) & np.isin(rows, rows[follows & (turns == 1)]), turns == 1))
+    for judged, shown in (each for each in passes if each[0].any()):
+        others = replace(
             evidence,
-            rows=rows[earlier],
-            workers=evidence.workers[earlier],
-            labels=evidence.labels[earlier],
+            rows=rows[shown],
+            workers=evidence.workers[shown],
+            labels=evidence.labels[shown],
         ).select(np.isin(np.arange(len(evidence.questions)), rows[judged]))
-        beliefs = model.infer(before).among_offered(before)
-        found = zip(judged.tolist(), beliefs.answers, beliefs.confidence.tolist(), strict=True)
+        beliefs, by_row = model.infer(others).among_offered(others), order[judged[order]]
+        found = zip(by_row.tolist(), beliefs.answers, beliefs.confidence.tolist(), strict=True)
         yield from (each for each in found if each[1] is not None)

@@ -32,8 +32,8 @@ class Batch:
     is_over: bool
     #: It ended for want of takers, and not by a pause, say.
     given_up: bool
-    #: The share of right responses, judged by gold or else by the model from the earlier responses
-    #: to each question. None if none could be. On few checks it can stray outside 0 to 1.
+    #: The share of right responses, judged by gold or else by the model from other workers'
+    #: responses. None until one can be. On few checks it can stray outside 0 to 1.
     accuracy: float | None
     #: How many gold questions those checks are worth, and what guessing would score on them.
     checked: float

@@ -57,10 +57,8 @@ class Bandit(Waves):
     learns = True
 
     #: The multiples of each market's pay for a question, and the lengths of page, to choose among.
-    pay: Annotated[
-        list[Annotated[float, Field(ge=0.1, le=10)]], Field(min_length=1, max_length=8)
-    ] = [1.0]  # noqa: RUF012 (pydantic copies it)
-    page_sizes: Annotated[list[Annotated[int, Field(ge=1)]], Field(max_length=8)] = []  # noqa: RUF012
+    pay: list[Annotated[float, Field(ge=0.1, le=10)]] = Field([1.0], min_length=1, max_length=8)
+    page_sizes: list[Annotated[int, Field(ge=1)]] = Field([], max_length=8)
     weights: Weights = Weights()
     #: The parts of the day to tell apart, and the longest to hold work for a better one.
     day_parts: Annotated[int, Field(ge=1, le=24)] | None = None
@@ -138,7 +136,7 @@ class Bandit(Waves):
 def only(turn: Round, values: Mapping[Arm, float]) -> FloatArray:
     """All the chance to the arms with the highest value."""
     ranked = np.array([values.get(arm, -math.inf) for arm in turn.arms])
-    best = (ranked == ranked.max()).astype(np.float64)
+    best: FloatArray = (ranked == ranked.max()).astype(np.float64)
     return best / float(best.sum())
 
 

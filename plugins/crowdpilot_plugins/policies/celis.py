@@ -35,7 +35,7 @@ class EpsilonSmart(EpsilonGreedy):
 
     epsilon: float = Field(default=0.3, ge=0, le=1)
     #: How far a score may move in one round. It moves as the root of the rounds.
-    gamma: float = Field(default=0.1, ge=0)
+    gamma: float = Field(default=0.04, ge=0)
 
     def worth_exploring(self, turn: Round, means: Mapping[Arm, float]) -> Collection[Arm]:
         rested = {each.arm: turn.number - each.round for each in turn.trials}

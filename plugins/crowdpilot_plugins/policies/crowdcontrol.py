@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import Field
 
 from crowdpilot.sdk import FloatArray
@@ -15,7 +16,7 @@ from crowdpilot_plugins.policies.trials import DAY_SECONDS, Arm, noise, scores_b
 _DRAWS = 400
 _MOST_TOSSES = 50
 #: A score's prior standard deviation, and the correlation of two markets or of opposite hours.
-_SPREAD, _ACROSS_MARKETS, _ACROSS_HOURS = 0.25, 0.2, 0.4
+_SPREAD, _ACROSS_MARKETS, _ACROSS_HOURS = 0.15, 0.2, 0.4
 
 
 class Thompson(Bandit):
@@ -26,7 +27,9 @@ class Thompson(Bandit):
     """
 
     #: The rounds after which a batch counts half.
-    half_life: float = Field(default=15, ge=1)
+    half_life: float = Field(default=20, ge=1)
+    #: Evidence counts this many times over. A campaign is too short to explore as theory would.
+    boldness: float = Field(default=3, gt=0, le=100)
 
     def chances(self, turn: Round) -> FloatArray:
         if (untried := first_tries(turn)) is not None:
@@ -38,7 +41,7 @@ class Thompson(Bandit):
     def beliefs(self, turn: Round) -> FloatArray:
         """Each arm's two Beta parameters, as rows."""
         # A batch is many responses, so it is worth as many coin tosses as would vary as little.
-        tosses = min(max(0.25 / noise(turn.trials), 1), _MOST_TOSSES)
+        tosses = self.boldness * min(max(0.25 / noise(turn.trials), 1), _MOST_TOSSES)
         beliefs, column = np.ones((2, len(turn.arms))), {arm: n for n, arm in enumerate(turn.arms)}
         for each in turn.trials:
             if each.score is not None and each.arm in column:
@@ -51,7 +54,7 @@ class GpUcb(Bandit):
     """Plays the highest upper bound of a Gaussian process, so like arms and hours share trials."""
 
     #: The rounds over which an arm's score keeps half its correlation with itself.
-    half_life: float = Field(default=100, ge=1)
+    half_life: float = Field(default=200, ge=1)
     #: The bound's chance of failing, and the share of its theoretical beta that is used.
     delta: float = Field(default=0.1, gt=0, lt=1)
     exploration: float = Field(default=0.1, ge=0, le=100)
@@ -81,15 +84,16 @@ class GpUcb(Bandit):
     def covariance(self, points: Sequence[tuple[Arm, float, int]]) -> FloatArray:
         """Among points of an arm, a time and a round."""
 
-        def gaps(values: Sequence[float]) -> FloatArray:
-            return np.abs(np.subtract.outer(values, values), dtype=np.float64)
+        def gaps(values: ArrayLike) -> FloatArray:
+            line = np.asarray(values, np.float64)
+            return np.abs(line[:, None] - line)
 
         arms, times, rounds = zip(*points, strict=True)
         markets, pay, sizes = zip(*arms, strict=True)
         _, market = np.unique(markets, return_inverse=True)
         likeness = np.where(market[:, None] == market, 1, _ACROSS_MARKETS)
         # Doubling the pay or the page leaves a correlation of 0.6.
-        likeness *= np.exp(-(gaps(np.log2(pay)) ** 2 + gaps(np.log2(sizes)) ** 2) / 2)
+        likeness *= np.exp(-(np.hypot(gaps(np.log2(pay)), gaps(np.log2(sizes))) ** 2) / 2)
         likeness *= 0.5 ** (gaps(rounds) / self.half_life)
         if self.parts > 1:
             likeness *= _ACROSS_HOURS ** (np.sin(np.pi * gaps(times) / DAY_SECONDS) ** 2)

@@ -9,8 +9,8 @@ from crowdpilot_plugins.policies.trials import DAY_SECONDS, Trial, noise, part_o
 
 #: A part of the day is judged by its latest scores, once it has a few.
 _LEAST_SCORES, _MOST_SCORES = 3, 10
-#: The other part must be this many times better, and ahead by this many standard errors.
-_LEAST_GAIN, _SURE = 1.25, 2
+#: The other part must be ahead by this much, and by this many standard errors.
+_LEAST_GAIN, _SURE = 0.07, 2
 #: Before a deadline, leave this many times what the rest of the work should take.
 _MARGIN = 3
 
@@ -33,7 +33,7 @@ def better_time(outlook: Outlook, trials: Sequence[Trial], parts: int, wait: flo
         other = scores[part_of_day(start + length / 2, parts)][-_MOST_SCORES:]
         if start <= latest and len(other) >= _LEAST_SCORES:
             doubt = _SURE * math.sqrt(variance * (1 / len(present) + 1 / len(other)))
-            if fmean(other) > max(fmean(present) * _LEAST_GAIN, fmean(present) + doubt):
+            if fmean(other) - fmean(present) > max(_LEAST_GAIN, doubt):
                 return start
     return None
 

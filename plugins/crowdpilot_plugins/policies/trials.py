@@ -4,21 +4,19 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from crowdpilot.sdk import Batch
 
 DAY_SECONDS = 86400
 
-#: A batch's accuracy is pulled towards its arm's, and that towards everyone's, by so many checks.
-_PRIOR_CHECKS = 5
+#: A batch's lead is pulled towards its arm's, and that towards everyone's, by so many checks.
+_PRIOR_CHECKS = 10
 #: Keeps cost and delay in the running where nobody seems to do better than guessing.
-_LEAST_LEAD = 0.05
-#: This quantile of the batches scores 1, so that one lucky batch does not flatten the rest.
-_TOP = 0.9
+_LEAST_LEAD = 0.2
 #: The spread of an arm's scores, until repeats show otherwise, and how many repeats that is worth.
 _USUAL_SPREAD, _PRIOR_REPEATS = 0.15, 4
 
@@ -43,23 +41,44 @@ class Trial:
     score: float | None
 
 
+class Yield(NamedTuple):
+    """What a response is like, on average."""
+
+    #: From 0 for a guess to 1 if it is always right.
+    lead: float
+    cents: float
+    seconds: float
+
+
 class Weights(BaseModel):
-    """A batch is worth lead ** (2 * accuracy) / (cents a response ** cost * seconds ** delay).
+    """The aim is a high lead ** (2 * accuracy) / (cents ** cost * seconds ** delay) overall.
 
     The votes that an answer needs go as one over the square of their lead over guessing. So equal
     weights on accuracy and cost ask for the most evidence for the money, whatever the units.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     accuracy: Weight = 1
     cost: Weight = 1
     delay: Weight = 0.5
 
-    def worth(self, lead: float, cents: float, seconds: float) -> float:
-        evidence = math.pow(max(lead, _LEAST_LEAD), 2 * self.accuracy)
-        # On an unpaid market, every response costs the same effort.
-        return evidence / math.pow(cents or 1, self.cost) / math.pow(max(seconds, 1), self.delay)
+    @model_validator(mode="after")
+    def _has_an_aim(self) -> Self:
+        if not (self.accuracy or self.cost or self.delay):
+            raise ValueError("give accuracy, cost or delay a weight above zero")
+        return self
+
+    def score(self, own: Yield, usual: Yield) -> float:
+        """How more of `own` would move the aim, from 0 to 1. The usual scores a half.
+
+        The aim's own value would not do. By it a cheap, slow arm can tie with a dear, quick one,
+        though a mix of the two is both dear and slow.
+        """
+        gain = 2 * self.accuracy * (own.lead - usual.lead) / max(usual.lead, _LEAST_LEAD)
+        gain -= self.cost * (own.cents / usual.cents - 1) if usual.cents else 0
+        gain -= self.delay * (own.seconds / usual.seconds - 1) if usual.seconds else 0
+        return min(max(0.5 + gain / (2 * self.accuracy + self.cost + self.delay), 0), 1)
 
 
 def note_of(arm: Arm, round_number: int, chance: float) -> dict[str, Any]:
@@ -78,26 +97,28 @@ def as_trials(batches: Sequence[Batch], weights: Weights) -> list[Trial]:
     for note, batch in noted:
         by_arm[Arm(*note["arm"])].append(batch)
     overall = _lead(batches, 1.0, 1e-9)
-    usual = {arm: _lead(own, overall, _PRIOR_CHECKS) for arm, own in by_arm.items()}
-    worths = [_worth(batch, usual[Arm(*note["arm"])], weights) for note, batch in noted]
-    top = float(np.quantile([each for each in worths if each] or [1], _TOP))
-    return [
-        Trial(Arm(*note["arm"]), note["round"], note["chance"], batch, it and min(it / top, 1))
-        for (note, batch), it in zip(noted, worths, strict=True)
-    ]
+    leads = {arm: _lead(own, overall, _PRIOR_CHECKS) for arm, own in by_arm.items()}
+    usual, trials = _yield([it for it in batches if _is_telling(it)], overall), []
+    for note, batch in noted:
+        arm = Arm(*note["arm"])
+        own = _yield([batch], _lead([batch], leads[arm], _PRIOR_CHECKS))
+        score = weights.score(own, usual) if batch.responses else 0.0
+        known = score if _is_telling(batch) else None
+        trials.append(Trial(arm, note["round"], note["chance"], batch, known))
+    return trials
 
 
-def _worth(batch: Batch, usual_lead: float, weights: Weights) -> float | None:
-    if not batch.is_over and batch.filled < batch.places / 2:
-        return None
-    if not batch.responses:
-        return 0.0
-    lead = _lead([batch], usual_lead, _PRIOR_CHECKS)
-    return weights.worth(lead, batch.cost_cents / batch.responses, batch.delay_seconds)
+def _is_telling(batch: Batch) -> bool:
+    return batch.is_over or batch.filled >= batch.places / 2
+
+
+def _yield(batches: Sequence[Batch], lead: float) -> Yield:
+    responses = sum(each.responses for each in batches) or 1
+    waited = sum(each.waited_seconds * each.offer.page_size for each in batches)
+    return Yield(lead, sum(each.cost_cents for each in batches) / responses, waited / responses)
 
 
 def _lead(batches: Iterable[Batch], prior: float, prior_checks: float) -> float:
-    """From 0 for guesses to 1 for responses that are always right."""
     total, checks = prior * prior_checks, prior_checks
     for each in batches:
         if each.accuracy is not None:
