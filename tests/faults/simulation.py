@@ -71,8 +71,8 @@ class Simulation:
         self.boundaries = 0
         self.frozen = 0
         self.suffered = Counter()
-        self.witness = Witness(database)
-        self.plugins = Host([offering(watched=watched_mock(self.witness), generous=Generous)])
+        self.witness, adapter = self._watch_market()
+        self.plugins = Host([offering(watched=adapter, generous=Generous)])
 
         write_csv(folder / "items.csv", item_rows(8))
         document = merged(
@@ -98,6 +98,13 @@ class Simulation:
                 self._help(status)
         raise AssertionError(f"the campaign never finished: {status}")
 
+    def _watch_market(self):
+        witness = Witness(self.database)
+        return witness, watched_mock(witness)
+
+    def _let_time_pass(self):
+        self.wall += 1
+
     def _new_runner(self):
         process = Process(self.database, self._at_boundary)
         return Campaign(Engine(process, self.plugins, lambda: self.wall), "", self.id)
@@ -108,7 +115,7 @@ class Simulation:
         except Crash:
             self.wall += LEASE_SECONDS + 1
             runner = self._new_runner()
-        self.wall += 1
+        self._let_time_pass()
         self.witness.check_money()
         return runner
 
@@ -165,23 +172,33 @@ class Simulation:
             self.requester.cancel()
 
 
-def run_schedule(database, folder, seed):
-    rng = Random(seed)
-    changes = random_campaign(rng)
+def random_misfortune(rng):
     crash_rate, freeze_rate = rng.choice([0, 0.005, 0.02]), rng.choice([0, 0.003, 0.01])
 
     def misfortune(boundary):
         draw = rng.random()
         return "crash" if draw < crash_rate else "freeze" if draw > 1 - freeze_rate else None
 
-    simulation = Simulation(
-        database, folder, f"seed-{seed}", changes, misfortune, seed, meddling=0.03
-    )
+    return misfortune
+
+
+@contextmanager
+def repeatable(seed, changes):
     try:
-        simulation.run()
+        yield
     except BaseException as error:
         error.add_note(
             f"Repeat with: pytest tests/faults --first-schedule {seed} --schedules 1\n{changes}"
         )
         raise
+
+
+def run_schedule(database, folder, seed):
+    rng = Random(seed)
+    changes = random_campaign(rng)
+    simulation = Simulation(
+        database, folder, f"seed-{seed}", changes, random_misfortune(rng), seed, meddling=0.03
+    )
+    with repeatable(seed, changes):
+        simulation.run()
     return simulation

@@ -1,3 +1,4 @@
+import math
 from dataclasses import replace
 from itertools import count
 
@@ -6,21 +7,26 @@ import pytest
 from crowdpilot.loop import admit
 from crowdpilot.store import ledger, outbox
 from crowdpilot.store.database import Database
+from crowdpilot_adapters.prolific.bonuses import Bonuses
 from crowdpilot_adapters.simulation.market import BookedMarket
+from tests.faults import prolific
 from tests.faults.campaigns import DRAFT, stage
 from tests.faults.simulation import Simulation, run_schedule
 from tests.faults.witness import ViolationError
 from tests.support import PERFECT_CROWD
 
 GROUP = 10
+#: A schedule on Prolific's fake goes over HTTP, so there are fewer.
+PROLIFIC_ONE_IN = 40
 
 
 def pytest_generate_tests(metafunc):
-    if "seeds" in metafunc.fixturenames:
-        first = metafunc.config.getoption("--first-schedule")
-        last = first + metafunc.config.getoption("--schedules")
-        groups = [range(start, min(start + GROUP, last)) for start in range(first, last, GROUP)]
-        metafunc.parametrize("seeds", groups, ids=lambda group: f"from-{group[0]}")
+    first = metafunc.config.getoption("--first-schedule")
+    for name, one_in in ("seeds", 1), ("prolific_seeds", PROLIFIC_ONE_IN):
+        if name in metafunc.fixturenames:
+            last = first + math.ceil(metafunc.config.getoption("--schedules") / one_in)
+            groups = [range(start, min(start + GROUP, last)) for start in range(first, last, GROUP)]
+            metafunc.parametrize(name, groups, ids=lambda group: f"from-{group[0]}")
 
 
 @pytest.fixture
@@ -33,6 +39,11 @@ def database(tmp_path):
 def test_random_schedules_keep_every_promise(database, tmp_path, seeds):
     endings = [run_schedule(database, tmp_path, seed).requester.status().state for seed in seeds]
     assert set(endings) <= {"done", "cancelled"}
+
+
+def test_random_schedules_keep_every_promise_on_prolific(database, tmp_path, prolific_seeds):
+    endings = {prolific.run_schedule(database, tmp_path, seed).ending for seed in prolific_seeds}
+    assert endings <= {"done", "cancelled"}
 
 
 def test_random_schedules_keep_every_promise_on_postgresql(postgres_url, tmp_path):
@@ -89,9 +100,9 @@ def test_a_workflow_in_a_later_stage_survives_being_hurt_throughout(database, tm
         assert simulation.suffered[fate] > 2
 
 
-def run_until_caught(database, folder):
+def run_until_caught(database, folder, run=run_schedule):
     for seed in range(40):
-        run_schedule(database, folder, seed)
+        run(database, folder, seed)
 
 
 def test_the_simulation_catches_a_gate_that_forgets_reservations(database, tmp_path, monkeypatch):
@@ -131,3 +142,14 @@ def test_the_simulation_catches_resending_what_is_not_safe_to_repeat(
     monkeypatch.setattr(BookedMarket, "repeat_is_harmless", lambda *_: True)
     with pytest.raises(ViolationError, match=r"twice|over budget|offered past"):
         run_until_caught(database, tmp_path)
+
+
+def test_the_simulation_catches_a_prolific_bonus_that_is_sent_again(
+    database, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(Bonuses, "find", lambda *_: None)
+    monkeypatch.setattr(Bonuses, "_claim", lambda *_: None)
+    # The audit would notice first, that the adapter's books are empty.
+    monkeypatch.setattr(prolific.ProlificWitness, "check_the_end", lambda _: None)
+    with pytest.raises(ViolationError, match="paid twice"):
+        run_until_caught(database, tmp_path, prolific.run_schedule)

@@ -37,25 +37,26 @@ def require(condition, promise):
         raise ViolationError(promise)
 
 
+class WatchedSite:
+    def __init__(self, site, witness):
+        self.site, self.witness = site, witness
+
+    def next_page(self, visit):
+        page = self.site.next_page(visit)
+        if isinstance(page, sdk.Page):
+            self.witness.saw_page(visit, page)
+        return page
+
+    def record(self, submission):
+        self.witness.handed_in[submission.place, submission.worker] = submission
+        self.site.record(submission)
+
+
 def watched_mock(witness):
-    class WatchedSite:
-        def __init__(self, site):
-            self.site = site
-
-        def next_page(self, visit):
-            page = self.site.next_page(visit)
-            if isinstance(page, sdk.Page):
-                witness.saw_page(visit, page)
-            return page
-
-        def record(self, submission):
-            witness.handed_in[submission.place, submission.worker] = submission
-            self.site.record(submission)
-
     class WatchedMarket(FaultyMarket):
         def advance(self, site):
             witness.check_offers()
-            super().advance(WatchedSite(site))
+            super().advance(WatchedSite(site, witness))
 
     class WatchedMock(Mock):
         def connect(self, context):
@@ -147,9 +148,9 @@ class Witness:
         mine = [pair for pair in pairs if pair[1] == visit.worker]
         require(len(mine) <= status.responses_per_worker, "offered past a worker's cap")
 
-    def check_the_end(self):
-        self.check_money()
-        statement, status, counted = self.market.statement(), self.campaign.status(), self.counted()
+    def check_settled(self):
+        """Return all the work by place and worker, and what the market has charged."""
+        statement = self.market.statement()
         require(not statement.open_postings, "an orphaned posting")
         rewarded = {
             (charge.place, charge.worker)
@@ -158,6 +159,12 @@ class Witness:
         }
         work = {(each.place, each.worker): each for each in statement.submissions} | self.handed_in
         require(rewarded == work.keys(), "left unpaid")
+        return work, sum(charge.cents for charge in statement.charges)
+
+    def check_the_end(self):
+        self.check_money()
+        work, charged_cents = self.check_settled()
+        status, counted = self.campaign.status(), self.counted()
         said = Counter(
             (key, each.worker, json.dumps(value))
             for each in work.values()
@@ -180,10 +187,7 @@ class Witness:
             )
         require(len(counted) <= (status.response_cap or 10**9), "counted past the total cap")
 
-        require(
-            status.spent_cents == sum(charge.cents for charge in statement.charges),
-            "the ledger differs",
-        )
+        require(status.spent_cents == charged_cents, "the ledger differs")
         require(
             (status.reserved_cents, status.owed_cents, status.pending) == (0, 0, 0),
             "something is still held",

@@ -2,8 +2,9 @@
 
 import pytest
 
-pytest.register_assert_rewrite("crowdpilot.testing.adapters")
+pytest.register_assert_rewrite("crowdpilot.testing.adapters", "crowdpilot.testing.rig")
 
-from crowdpilot.testing.adapters import AdapterContract, Rig  # noqa: E402
+from crowdpilot.testing.adapters import AdapterContract  # noqa: E402
+from crowdpilot.testing.rig import Rig  # noqa: E402
 
 __all__ = ["AdapterContract", "Rig"]

@@ -41,6 +41,8 @@ def fake_prolific(
     platform = Platform()
     platform.currency, platform.balance_cents = currency, 100 * balance
     participants, visitor = Crowd(platform, crowd, seed), WebVisitor(seed)
+    # Any other lapse can leave a place to time out, which takes real minutes here.
+    participants.lapses = {"returns": 0.03}
     with ExitStack() as stack, suppress(KeyboardInterrupt):
         try:
             server = stack.enter_context(serving(platform, port))

@@ -11,12 +11,14 @@ from urllib.parse import parse_qsl, urlsplit
 from pydantic import JsonValue
 
 from crowdpilot import sdk
+from crowdpilot_adapters.mock import crowd as mock
 from crowdpilot_adapters.prolific.fake.platform import (
     Participant,
     Platform,
     RequestError,
     Submission,
 )
+from crowdpilot_adapters.simulation.desk import as_asked
 
 #: Gives the place back undone; leaves it to time out; does the work but never goes back with the
 #: code; does the work and gives the place back; does the work after timing out.
@@ -25,6 +27,7 @@ Lapse = Literal["returns", "abandons", "forgets", "works and returns", "is late"
 #: again.
 Progress = Callable[[], bool | None]
 
+_ID_START = "5e"
 _COUNTRIES = {"United Kingdom": 40, "United States": 40, "Germany": 10, "South Africa": 10}
 
 
@@ -88,11 +91,22 @@ class Crowd:
         (country,) = self._random.choices(list(_COUNTRIES), list(_COUNTRIES.values()))
         languages = ("English", "German") if country == "Germany" else ("English",)
         approval_rate = max(100 - int(self._random.expovariate(0.5)), 80)
-        return Participant(f"5e{number:022x}", country, languages, approval_rate)
+        return Participant(f"{_ID_START}{number:022x}", country, languages, approval_rate)
 
 
 #: A participant's answers to a page, by question key.
 Answering = Callable[[Participant, Sequence[sdk.PageQuestion]], Mapping[str, JsonValue]]
+
+
+def answering_as(crowd: mock.Crowd) -> Answering:
+    """The nth participant answers as the mock market's nth worker would."""
+    workers, random = list(crowd.workers.values()), Random(f"answers {crowd.seed}")
+
+    def answer(who: Participant, page: Sequence[sdk.PageQuestion]) -> Mapping[str, JsonValue]:
+        asked, worker = as_asked(page), workers[int(who.id.removeprefix(_ID_START), 16)]
+        return crowd.answer(worker, asked, crowd.truths(asked), random)
+
+    return answer
 
 
 @dataclass(frozen=True)
@@ -103,6 +117,8 @@ class DirectVisitor:
     site: sdk.Site
     clock: Callable[[], float]
     answer: Answering
+    #: As in `Visit`.
+    able_to_answer: Sequence[tuple[str, str]] | None = None
 
     def __call__(self, participant: Participant, link: str) -> Progress:
         try:
@@ -112,7 +128,13 @@ class DirectVisitor:
         if not (arrival and arrival.place):
             return lambda: False
         worker, place, now = arrival.worker, arrival.place, self.clock()
-        visit = sdk.Visit(place=place, worker=worker, posting=arrival.posting, arrived_at=now)
+        visit = sdk.Visit(
+            place=place,
+            worker=worker,
+            posting=arrival.posting,
+            arrived_at=now,
+            able_to_answer=self.able_to_answer,
+        )
         if isinstance(page := self.site.next_page(visit), sdk.NoPage):
             return lambda: True
         answers = self.answer(participant, page.questions)
