@@ -16,6 +16,7 @@ from tests.servers import free_port
 from tests.support import cli, item_rows, read_csv, write_csv
 
 PLAIN = {"controller": {"name": "fixed", "votes": 3}, "aggregator": {"name": "majority"}}
+ONE_VOTE = {**PLAIN, "controller": {"name": "fixed", "votes": 1}}
 #: Each vote is right four times in five, whoever gives it.
 EVEN = {"skill": 0.8, "difficulty": 0, "spammers": 0, "shared_mistakes": 0, "spread": 1}
 NO_MOCK = {"workers": None}
@@ -206,3 +207,42 @@ def test_bad_input_is_named(local, tmp_path, given, message):
 
 def test_bad_input_exits_2(local):
     assert "difficulty is 2" in cli("forecast", local.write(), "--difficulty", 2, expect=2).stderr
+
+
+def test_prolific_is_priced_with_fee_tax_and_its_hourly_minimum(local):
+    local.items(2000)
+    market = {"adapter": "prolific", "page_size": 20, "reward": "0.40", **NO_MOCK}
+    file = local.write(market=market, limits={"budget": "500.00"}, **ONE_VOTE)
+    forecast = crowdpilot.forecast(file, seconds_per_question=9.4, **EVEN)
+    # 188 seconds at 8.00 an hour is 0.42, with a fee of up to 0.19 and tax of 0.04.
+    assert forecast.rows[-1].cost_cents == 100 * 65
+    assert any("raised to 0.42" in each for each in forecast.warnings)
+
+
+class Aloof(sdk.Router):
+    """Has no work for every other worker."""
+
+    def assign(self, asks, visitors):
+        pages = {it.worker: asks.questions[: it.room].tolist() for it in visitors if it.number % 2}
+        return sdk.Assignment(pages=pages)
+
+
+def test_arrivals_that_find_no_work_cost_money_only_where_they_are_paid(local):
+    local.items(120)
+    local.install(aloof=Aloof)
+    pages = {}
+    for mode in "hosted", "timed":
+        file = local.write(market={"mode": mode, "page_size": 10}, router="aloof", **ONE_VOTE)
+        last = crowdpilot.forecast(file, plugins=local.plugins, **EVEN).rows[-1]
+        pages[mode] = last.cost_cents / 24 / last.votes_per_item
+    assert pages["hosted"] == 12
+    assert 16 < pages["timed"] < 36
+
+
+def test_other_markets_are_left_out_and_a_retainer_is_refused(local):
+    other = {"adapter": "mock", "reward": "0.05"}
+    forecast = crowdpilot.forecast(local.write(markets={"cheap": other}, **ONE_VOTE), **EVEN)
+    assert forecast.rows[-1].cost_cents == 4 * 24
+    assert "This is for [market] alone. It leaves out [markets.cheap]." in forecast.warnings
+    with pytest.raises(sdk.InputError, match="does not cover a retainer pool"):
+        crowdpilot.forecast(local.write(markets=None, retainer={"wage": "9.00"}))

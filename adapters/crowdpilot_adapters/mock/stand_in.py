@@ -1,7 +1,7 @@
 """A simulated market that stands in for another in a forecast, at that one's prices."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from random import Random
 from typing import ClassVar, Self
@@ -12,11 +12,41 @@ from crowdpilot import sdk
 from crowdpilot_adapters.mock.answerable import check_answerable
 from crowdpilot_adapters.mock.crowd import SKILL_CONCENTRATION, CrowdOptions
 from crowdpilot_adapters.mock.even_crowd import EvenCrowd, Traits
-from crowdpilot_adapters.mock.market import ROUND_SECONDS, MockMarket
-from crowdpilot_adapters.simulation.desk import in_brief
+from crowdpilot_adapters.mock.market import ROUND_SECONDS, MockMarket, Turn
+from crowdpilot_adapters.prolific.adapter import Prolific
+from crowdpilot_adapters.simulation.desk import Asked, in_brief
 
 #: More items than any forecast simulates.
 _ITEMS_CHECKED = 2000
+
+
+@dataclass(frozen=True)
+class _SiteOfPages:
+    """A visit that got no page has none to hand in."""
+
+    site: sdk.Site
+
+    def next_page(self, visit: sdk.Visit) -> sdk.Page | sdk.NoPage:
+        return self.site.next_page(visit)
+
+    def next_pages(self, visits: Sequence[sdk.Visit]) -> Sequence[sdk.Page | sdk.NoPage]:
+        return self.site.next_pages(visits)
+
+    def record(self, submission: sdk.Submission) -> None:
+        if submission.answers:
+            self.site.record(submission)
+
+
+class _PayingArrivals(MockMarket):
+    """Whoever finds no work uses up a place all the same."""
+
+    def advance(self, site: sdk.Site) -> None:
+        super().advance(_SiteOfPages(site))
+
+    def _work_on(self, turn: Turn, page: Sequence[Asked], given: Mapping[str, str]) -> None:
+        super()._work_on(turn, page, given)
+        if not page:
+            turn.answers = {}
 
 
 class StandIn(sdk.Adapter):
@@ -61,6 +91,11 @@ class StandIn(sdk.Adapter):
             return None
         return {name: column for name in templates if (column := crowd.truth_column(name))}
 
+    @classmethod
+    def pages_per_worker(cls) -> int | None:
+        """The most that the market itself lets one worker take."""
+        return cls.market.places_per_participant if isinstance(cls.market, Prolific) else None
+
     @property
     def abilities(self) -> sdk.Abilities:
         real = self.market.abilities
@@ -68,6 +103,7 @@ class StandIn(sdk.Adapter):
             hosted=real.hosted,
             extends=real.hosted,
             excludes=real.excludes,
+            pays_arrivals=real.pays_arrivals,
             simulated=True,
             max_places=real.max_places,
             batch_size=2000,
@@ -88,7 +124,8 @@ class StandIn(sdk.Adapter):
         return self.market.quote_bonus(cents)
 
     def connect(self, context: sdk.MarketContext) -> sdk.Market:
-        market = MockMarket(self, context, self._options)
+        kind = _PayingArrivals if self.abilities.pays_arrivals else MockMarket
+        market = kind(self, context, self._options)
         market.crowd = EvenCrowd(self._options, context, self.traits)
         return market
 

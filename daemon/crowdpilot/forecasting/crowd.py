@@ -104,7 +104,11 @@ class _Sources:
         self.usual = plan.stand_in.usual_crowd() | {"shared_mistakes": 0.0}
         self.listed: dict[tuple[str, str | None], Assumption] = {}
         self._stated = stated.model_dump(exclude_none=True)
-        self._usual_source = "campaign file" if plan.is_simulated else "default"
+        self._from_file = set(self.usual) if plan.is_simulated else set()
+        # A simulated crowd keeps its own pace, whatever the requester expects.
+        if (seconds := plan.lineup.spec.market.time_per_question) and not plan.is_simulated:
+            self.usual["seconds_per_question"] = seconds
+            self._from_file.add("seconds_per_question")
         # Mirrored and scaled, so that the interval is just the one that was asked for.
         steps = np.sort(np.abs(rng.normal(size=DRAWS // 2)))
         steps *= math.log(stated.spread) / np.quantile(steps, COVERAGE)
@@ -125,7 +129,8 @@ class _Sources:
     ) -> sdk.FloatArray:
         if estimate is None or name in self._stated:
             estimate = self.assumed(name)
-            source = "stated" if name in self._stated else self._usual_source
+            usual = "campaign file" if name in self._from_file else "default"
+            source = "stated" if name in self._stated else usual
         self.listed[name, question] = Assumption(name, Interval.of(estimate), source, question)
         return estimate
 

@@ -52,6 +52,7 @@ def forecast(
     watch("Estimating the crowd")
     rng = np.random.default_rng(seed)
     crowd = expect_crowd(plan, pilot, stated, rng)
+    plan = plan.at_pace(float(np.median(crowd.seconds_per_question)))
     runs, at_goal = run_crowds(plan, crowd, target, seed, watch)
     rows, end = _rows(plan, crowd, runs, at_goal, Curve(plan, crowd, runs, rng))
     unit, budget = "cents" if plan.page_cents else "responses", _budget(plan)

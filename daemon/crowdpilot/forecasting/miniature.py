@@ -49,7 +49,8 @@ class Miniature:
 
     def draft(self, plugins: Host, traits: CrowdOptions, goal: Mapping[str, Any]) -> Draft:
         plan, full = self.plan, self.plan.draft.lineup
-        market = market_options(plan, traits, self._workers) | {"page_size": self.page_size}
+        terms = {"page_size": self.page_size, "reward": sdk.format_money(plan.offer.reward_cents)}
+        market = market_options(plan, traits, self._workers) | terms
         limits = {
             # Each stage of a run sets its own.
             **({"budget": sdk.format_money(10**9)} if plan.page_cents else {"responses": 10**9}),

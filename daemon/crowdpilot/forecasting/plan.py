@@ -18,7 +18,9 @@ from crowdpilot.campaign.lineup import Lineup
 from crowdpilot.campaign.spec import Limits, read_document
 from crowdpilot.control.loading import refuse_futile
 from crowdpilot.forecasting.pilot import Pilot, read_stored
+from crowdpilot.loop import fair_pay
 from crowdpilot.loop.reviews import DEFAULT_ACCURACY
+from crowdpilot.store import tables
 
 _SIMULATOR = "mock"
 STAND_IN = "stand-in"
@@ -32,6 +34,9 @@ class StandIn(Protocol):
 
     @classmethod
     def truth_columns(cls, templates: Iterable[str]) -> dict[str, str] | None: ...
+
+    @classmethod
+    def pages_per_worker(cls) -> int | None: ...
 
     def imagine(
         self,
@@ -65,6 +70,20 @@ class Plan:
     held: Pilot
     spent_cents: int = 0
     bought: int = 0
+    #: What a page pays once it is raised to the hourly floor, if it has to be.
+    raised_reward: int | None = None
+    #: The names under `[markets]`, which are left out.
+    other_markets: Sequence[str] = ()
+
+    def at_pace(self, seconds_per_question: float) -> "Plan":
+        """With the reward that the loop would come to, once it had timed such a crowd."""
+        lineup = self.lineup
+        market = lineup.document["market"] | {"time_per_question": f"{seconds_per_question:.6f}s"}
+        timed = Lineup(
+            host.Host(self.plugins), {**lineup.document, "market": market}, lineup.folder, ""
+        )
+        reward = fair_pay.lifted(tables.Stage(), timed, None, self.offer).reward_cents
+        return replace(self, raised_reward=reward) if reward > self.offer.reward_cents else self
 
     @cached_property
     def is_simulated(self) -> bool:
@@ -74,7 +93,11 @@ class Plan:
     @cached_property
     def offer(self) -> sdk.Offer:
         offer, cap = self.lineup.offer, self.limits.responses_per_worker
-        return replace(offer, page_size=min(offer.page_size, cap or offer.page_size))
+        return replace(
+            offer,
+            page_size=min(offer.page_size, cap or offer.page_size),
+            reward_cents=self.raised_reward or offer.reward_cents,
+        )
 
     @cached_property
     def page_cents(self) -> int:
@@ -130,23 +153,51 @@ class Plan:
 
 
 def read_plan(workspace: Workspace, file: Path, plugins: Sequence[object]) -> Plan:
+    plan = _read_file(file, plugins)
+    lineup = plan.lineup
+    for campaign in workspace.campaigns():
+        if (status := campaign.status()).name == lineup.spec.name:
+            with campaign.reading() as (view, runtime):
+                # A trial on the mock says nothing of the people on the market that it names now.
+                if runtime.lineup.spec.market.adapter != lineup.spec.market.adapter:
+                    break
+                stored = replace(
+                    plan,
+                    limits=_standing_limits(lineup, runtime.lineup, view.campaign),
+                    held=read_stored(view).joined(plan.held).about(plan.draft),
+                    spent_cents=status.spent_cents + status.owed_cents,
+                    bought=status.responses - status.imported,
+                )
+                return _with_markets_cap(stored)
+    refuse_futile(plan.draft, time())
+    return _with_markets_cap(plan)
+
+
+def _read_file(file: Path, plugins: Sequence[object]) -> Plan:
     document, folder = read_document(file), file.resolve().parent
     installed = host.Host(plugins)
     lineup = Lineup(installed, document, folder, str(file))
+    if lineup.spec.retainer:
+        raise sdk.InputError(
+            f"{file}: a forecast does not cover a retainer pool, whose cost depends on when items "
+            'arrive. Remove [retainer], or run it with adapter = "mock" and mode = "timed".'
+        )
     vetting.check(lineup)
     if lineup.spec.stages or lineup.workflow or set(lineup.pay_groups) != {""}:
         raise sdk.InputError(
             f"{file}: a forecast covers one stage of plain questions at the market's own pay. "
             'To try this campaign, run it with adapter = "mock".'
         )
+    other_markets = list(document.pop("markets", ()))
+    lineup = Lineup(installed, document, folder, str(file))
     simulator: Any = installed.find(host.ADAPTER, _SIMULATOR, "forecast")
     stand_in = simulator.stand_in_for(lineup.adapter, lineup.offer.page_size)
     plugins = [*plugins, _Offering(stand_in)]
     # Of the site's table, only where the media are can matter to simulated workers.
     site = {key: it for key, it in document.get("site", {}).items() if key == "media_folder"}
-    market = {
-        key: it for key, it in document["market"].items() if key not in lineup.spec.market.options
-    }
+    # The stand-in's clock means little, so the floor is put in its price instead.
+    dropped = {*lineup.spec.market.options, "hourly_floor", "time_per_question"}
+    market = {key: it for key, it in document["market"].items() if key not in dropped}
     market |= {"adapter": STAND_IN, "truth": stand_in.truth_columns(lineup.kinds) or {}}
     draft = draft_from(
         host.Host(plugins), {**document, "market": market, "site": site}, folder, str(file)
@@ -158,27 +209,22 @@ def read_plan(workspace: Workspace, file: Path, plugins: Sequence[object]) -> Pl
         plugins,
         lineup.spec.limits,
         Pilot.of(draft.earlier_responses),
+        other_markets=other_markets,
     )
     if not plan.open_items:
         raise sdk.InputError(
             f"{lineup.spec.items}: the columns under 'show' are empty, so nothing would be asked. "
             "Fill them in, or show others."
         )
-    for campaign in workspace.campaigns():
-        if (status := campaign.status()).name == lineup.spec.name:
-            with campaign.reading() as (view, runtime):
-                # A trial on the mock says nothing of the people on the market that it names now.
-                if runtime.lineup.spec.market.adapter != lineup.spec.market.adapter:
-                    break
-                return replace(
-                    plan,
-                    limits=_standing_limits(lineup, runtime.lineup, view.campaign),
-                    held=read_stored(view).joined(plan.held).about(draft),
-                    spent_cents=status.spent_cents + status.owed_cents,
-                    bought=status.responses - status.imported,
-                )
-    refuse_futile(draft, time())
     return plan
+
+
+def _with_markets_cap(plan: Plan) -> Plan:
+    if (pages := plan.stand_in.pages_per_worker()) is None:
+        return plan
+    most = pages * plan.offer.page_size
+    cap = min(plan.limits.responses_per_worker or most, most)
+    return replace(plan, limits=plan.limits.model_copy(update={"responses_per_worker": cap}))
 
 
 def _standing_limits(written: Lineup, stored: Lineup, campaign: object) -> Limits:

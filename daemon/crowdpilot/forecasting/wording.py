@@ -18,6 +18,8 @@ _FEW_PAGES = 10
 def basis(plan: Plan, pilot: Pilot, crowd: Crowd) -> str:
     kind = "hosted" if plan.lineup.abilities.hosted else "posted"
     price = f"{sdk.format_money(plan.page_cents)} with fees" if plan.page_cents else "unpaid"
+    if plan.lineup.abilities.pays_arrivals:
+        price += ", and so is an arrival that finds no work"
     source = "assumed"
     if max(crowd.overlap.values()) >= LEAST_OVERLAP:
         workers = len({vote.worker for vote in pilot.votes})
@@ -76,6 +78,15 @@ def _verdict(target: Target, unit: str, budget: int | None) -> str:
 
 def warnings(plan: Plan, pilot: Pilot, crowd: Crowd, rows: Sequence[Row]) -> Iterator[str]:
     yield from _of_the_pilot(pilot, crowd)
+    if plan.other_markets:
+        tables = ", ".join(f"[markets.{name}]" for name in plan.other_markets)
+        yield f"This is for [market] alone. It leaves out {tables}."
+    if plan.raised_reward:
+        floor = sdk.format_money(plan.lineup.outlets[""].hourly_floor)
+        yield (
+            f"At this pace the reward is under the floor of {floor} an hour, so the table has it "
+            f"raised to {sdk.format_money(plan.raised_reward)}. A slower crowd would cost more."
+        )
     if not plan.is_simulated:
         yield (
             "Agreement cannot reveal mistakes that a crowd shares, so they are allowed for, not "
