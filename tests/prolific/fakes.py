@@ -38,11 +38,11 @@ class Scene:
         self.now = 1_800_000_000.0
         self.platform.clock = lambda: self.now
 
-    def start(self, items=5, budget="20.00", **market):
+    def start(self, items=5, retainer=None, **market):
         self.project.items(items)
         self.campaign = self.project.load(
             market={**TERMS, "endpoint_url": self.fake.url, **market},
-            limits={"budget": budget},
+            retainer=retainer,
             controller={"name": "fixed", "votes": 1},
             aggregator={"name": "majority"},
         )

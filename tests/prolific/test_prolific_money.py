@@ -3,6 +3,7 @@
 import pytest
 
 from crowdpilot import sdk
+from crowdpilot.loop.pool.lobby import Lobby
 from crowdpilot_adapters.prolific.bonuses import LANDING_SECONDS
 
 REWARD, AS_BONUS = ("reward", 70), ("bonus", 70)
@@ -84,6 +85,30 @@ def test_a_submission_approved_by_hand_is_booked_and_one_rejected_is_reported(sc
     status = scene.finish()
     assert status.spent_cents == PLACE_CENTS
     assert f"{rejected.id} is REJECTED" in status.reason
+
+
+def test_waiting_in_a_pool_is_paid_though_the_submission_times_out(scene):
+    scene.start(retainer={"wage": "9.00", "heartbeat": "20s"})
+    submission = scene.platform.start(scene.newcomer(), scene.study)
+    lobby = Lobby(scene.engine, scene.campaign.id)
+    place, worker, posting = (
+        submission.id,
+        submission.participant,
+        scene.study.terms["internal_name"],
+    )
+    for _ in range(3):
+        visit = sdk.Visit(place=place, worker=worker, posting=posting, arrived_at=scene.now)
+        assert lobby.next_page(visit) is sdk.NoPage.WAITING
+        scene.tick(seconds=20)
+    scene.campaign.cancel()
+    scene.tick(seconds=20)
+    scene.now += 7200
+    scene.finish()
+    assert (submission.status, scene.paid(submission)) == (
+        "TIMED-OUT",
+        [("bonus", 900 * 80 / 3600)],
+    )
+    scene.check_books()
 
 
 @pytest.fixture

@@ -30,6 +30,7 @@ _QUERY = "PROLIFIC_PID={{%PROLIFIC_PID%}}&STUDY_ID={{%STUDY_ID%}}&SESSION_ID={{%
 #: A page that nobody has timed is advertised at this multiple of the minimum hourly pay.
 _GOOD_PAY = 1.5
 _LONGEST_TITLE = 255
+_WAITING = "Wait on our page until it alerts you. The waiting is paid as a bonus. "
 
 
 def own_code(options: Prolific) -> str:
@@ -151,6 +152,7 @@ class Studies:
         prompt = post.prompt or next((it.prompt for it in self._context.templates.values()), "")
         title = options.title or prompt[:_LONGEST_TITLE] or "Answer some short questions"
         description = options.description or (
+            f"{_WAITING if self._context.heartbeat_seconds else ''}"
             f"Answer one page of up to {offer.page_size} short questions. "
             "You are paid even if none are left when you arrive."
         )
