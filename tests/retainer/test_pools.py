@@ -214,7 +214,7 @@ def test_campaigns_pay_a_shared_pool_for_their_pages_and_it_pays_for_the_waiting
 @pytest.mark.parametrize(
     ("changes", "complaint"),
     [
-        ({"market": {"mode": "posted"}}, "cannot wait on the work site"),
+        ({"market": {"mode": "posted", "timing": None}}, "cannot wait on the work site"),
         ({"retainer": {"wage": None}}, 'Add wage = "9.00"'),
         ({"market": {"hourly_floor": "40.00"}}, "under the floor of 40.00"),
         ({"limits": {"budget": "3.00"}}, "one shift costs 3.20"),

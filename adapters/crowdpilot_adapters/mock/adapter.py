@@ -3,9 +3,9 @@
 import math
 from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from crowdpilot import sdk
 from crowdpilot_adapters.mock.answerable import check_answerable
@@ -28,6 +28,14 @@ class Mock(sdk.Adapter, CrowdOptions):
     deduplicates: bool = True
     faults: Faults = Faults()
     timing: Timing = Timing()
+
+    @model_validator(mode="after")
+    def _suits_its_mode(self) -> Self:
+        for name in self.model_fields_set & (
+            {"drift", "faults"} if self.mode == "timed" else {"timing"}
+        ):
+            raise ValueError(f"{name!r} does not go with mode = {self.mode!r}; remove one")
+        return self
 
     @property
     def abilities(self) -> sdk.Abilities:

@@ -31,11 +31,17 @@ UNSETTLED_ABOUT = sa.select(intents).where(bulk.among(intents.c.subject), INTENT
 _OPEN = LIVE.where(postings.c.state == PostingState.OPEN.value)
 _EXPIRED = _OPEN.where(postings.c.expires_at <= sa.bindparam("now"))
 _LAPSED_PAGES = HELD_PAGES.where(pages.c.expires_at <= sa.bindparam("now"))
+_HELD_ON = HELD_PAGES.where(bulk.among(pages.c.posting))
 _NAMED = questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.key)
 _RETURN = (
     questions.update().where(*_NAMED).values(pending=questions.c.pending - sa.bindparam("slots"))
 )
-_MISS = questions.update().where(*_NAMED).values(misses=questions.c.misses + 1)
+_MISS = questions.update().where(*_NAMED).values(misses=questions.c.misses + 1, missed_on=0)
+_BIT = sa.bindparam("bit", type_=sa.Integer)
+NOT_MISSED = questions.c.missed_on.bitwise_and(_BIT) == 0
+_PASS_ON = (
+    questions.update().where(*_NAMED, NOT_MISSED).values(missed_on=questions.c.missed_on + _BIT)
+)
 _GIVE_UP = questions.update().where(*_NAMED, questions.c.closed.is_(None))
 _STILL_WANTED = sa.select(questions.c.key).where(
     *_NAMED,
@@ -141,8 +147,11 @@ def close(change: Change, closing: Sequence[tables.Posting]) -> None:
     unfilled = [key for key, each in by_key.items() if each.filled < each.places]
     held = [page for page in change.rows_among(PAGES_BY_KEY, unfilled) if page.slots]
     return_questions(change, held)
+    # Whoever still holds a page of a closed hosted posting has given its place up.
+    return_questions(change, change.rows_among(_HELD_ON, unfilled))
     for page in held:
-        if _found_no_taker(by_key[page.key], change.now):
+        posting = by_key[page.key]
+        if _found_no_taker(posting, change.now) and not _passes_on(change, page, posting):
             note_miss(change, page.question_keys, Closure.UNFILLABLE)
 
 
@@ -151,6 +160,18 @@ def _found_no_taker(posting: tables.Posting, now: float) -> bool:
     return posting.unfillable or (
         posting.selective and not posting.filled and now >= posting.expires_at
     )
+
+
+def market_bit(campaign: tables.Campaign, market: str) -> int:
+    return 1 << list(campaign.venues).index(market)
+
+
+def _passes_on(change: Change, page: tables.Page, posting: tables.Posting) -> bool:
+    """Other markets get their chance before a page is halved or its question closed."""
+    if len(change.campaign.venues) == 1:
+        return False
+    bit = market_bit(change.campaign, posting.offer["market"])
+    return change.execute(_PASS_ON, among=page.question_keys, bit=bit).rowcount > 0
 
 
 def note_miss(change: Change, question_keys: Sequence[str], closure: Closure) -> None:

@@ -77,11 +77,12 @@ def read_status(view: View) -> Status:
     deadline = (
         campaign.deadline and datetime.fromtimestamp(round(campaign.deadline), UTC).isoformat()
     )
+    policy_advice = view.stage.policy_advice if campaign.state == tables.State.RUNNING else ""
     return Status(
         name=campaign.name,
         state=campaign.state,
         reason=campaign.reason,
-        advice=f"{view.stage.advice} {view.stage.policy_advice}".strip(),
+        advice=f"{view.stage.advice} {policy_advice}".strip(),
         items=_items_in(stages[0]),
         responses=campaign.counted,
         imported=campaign.imported,
