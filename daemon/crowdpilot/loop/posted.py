@@ -13,13 +13,11 @@ from crowdpilot.loop import admit, asks, crowd, fair_pay, history, postings, pro
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED
-from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED, quote
+from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED, UNPOSTED_ASKS, quote, unmissed_asks
 from crowdpilot.store import bulk
-from crowdpilot.store.tables import Closure, bars, questions, responses, workers
+from crowdpilot.store.tables import Closure, bars, responses, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, THIS_STAGE, Change
 
-# One posting at a time per question: across two, a market cannot stop a worker from repeating.
-_UNPOSTED_ASKS = asks.BEST_ASKS.where(questions.c.pending == 0)
 _BARRED = [
     sa.select(table.c.question, workers.c.key)
     .join(workers, (workers.c.campaign_id == THIS_CAMPAIGN) & (workers.c.number == table.c.worker))
@@ -36,8 +34,7 @@ def post_pages(
     # A policy that holds work back must not keep a finished campaign from ending.
     if plan.responses <= 0 and change.campaign.pending:
         return None
-    most = max(plan.responses, plan.offer.page_size)
-    best = asks.best(change, _UNPOSTED_ASKS, most, lineup.only(only) if only else None)
+    best = _best_asks(change, plan, lineup.only(only) if only else None)
     if not best:
         return change.stage.closing_note
     if not admit.room_under_total_cap(change.campaign):
@@ -55,7 +52,7 @@ def post_pages(
         for template in group.templates
     ]
     if len(affordable) < len(lineup.templates):
-        best = asks.best(change, _UNPOSTED_ASKS, most, affordable) if affordable else []
+        best = _best_asks(change, plan, affordable) if affordable else []
     if not best:
         return BUDGET_SPENT
     if plan.responses <= 0:
@@ -78,6 +75,12 @@ def post_pages(
                 wanted -= sum(hold.slots * len(hold.asks) for hold in holds)
                 _post(change, runtime, offer, holds, name)
     return None if wanted < plan.responses else change.stage.closing_note
+
+
+def _best_asks(change: Change, plan: sdk.Plan, templates: Sequence[str] | None) -> list[Any]:
+    most = max(plan.responses, plan.offer.page_size)
+    fresh = unmissed_asks(change, plan.offer.market, most, templates)
+    return fresh or asks.best(change, UNPOSTED_ASKS, most, templates)
 
 
 def _holds(

@@ -2,17 +2,23 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from crowdpilot import sdk
 from crowdpilot.campaign.outlets import Outlet
 from crowdpilot.campaign.pay import PayGroup
-from crowdpilot.loop import admit, crowd, fair_pay, history, postings
+from crowdpilot.loop import admit, asks, crowd, fair_pay, history, postings
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
+from crowdpilot.store.tables import questions
 from crowdpilot.store.view import Change
 
 BUDGET_SPENT = "The budget cannot pay for another page."
 CAP_REACHED = "The cap on responses is reached."
+
+# One posting at a time per question: across two, a market cannot stop a worker from repeating.
+UNPOSTED_ASKS = asks.BEST_ASKS.where(questions.c.pending == 0)
+_UNMISSED_ASKS = UNPOSTED_ASKS.where(postings.NOT_MISSED)
 
 
 def plan_wave(
@@ -34,7 +40,7 @@ def plan_wave(
     if not offers:
         return None
     outlook = sdk.Outlook(
-        offers=offers,
+        offers=_of_use(change, runtime, offers, group),
         lift=lambda offer: fair_pay.lifted(change.stage, runtime.lineup, group, offer),
         quote=lambda offer: quote(runtime, offer, 1),
         questions=change.stage.questions_in_play,
@@ -55,6 +61,28 @@ def plan_wave(
             change.set_stage(policy_advice=str(plan.advice))
         crowd.grant(change, runtime, plan, "policy_state")
     return plan
+
+
+def unmissed_asks(
+    change: Change, market: str, most: int, templates: Sequence[str] | None
+) -> list[Any]:
+    """The best that can be posted, but for those that this market has found no taker for."""
+    bit = postings.market_bit(change.campaign, market)
+    return asks.best(change, _UNMISSED_ASKS, most, templates, bit=bit)
+
+
+def _of_use(
+    change: Change, runtime: Runtime, offers: dict[str, sdk.Offer], group: PayGroup | None
+) -> dict[str, sdk.Offer]:
+    """A posted market with nothing left to try gives way to the others."""
+    if len(offers) == 1:
+        return offers
+    outlets, templates = runtime.lineup.outlets, runtime.lineup.only(group) if group else None
+    return {
+        name: offer
+        for name, offer in offers.items()
+        if outlets[name].abilities.hosted or unmissed_asks(change, name, 1, templates)
+    } or offers
 
 
 def _stranded(change: Change, runtime: Runtime, offers: Mapping[str, sdk.Offer]) -> int:
