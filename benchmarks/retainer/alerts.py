@@ -25,7 +25,7 @@ from benchmarks.work_site.load import HOST, Browser, PageError
 from benchmarks.work_site.ours import TICKET
 from crowdpilot.settings import sqlite_url
 
-CLIENTS, ITEMS, WARM_UP_ITEMS, ITEMS_PER_SECOND = 50, 300, 10, 3
+CLIENTS, ITEMS, WARM_UP_ITEMS, ITEMS_PER_SECOND = 50, 200, 10, 3
 THINKING_SECONDS = 0.3
 CAMPAIGN = """
 name = "live"

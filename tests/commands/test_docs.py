@@ -11,10 +11,11 @@ import pytest
 import typer
 
 from crowdpilot import Workspace, host
-from crowdpilot.campaign import site, spec, stages, trust
+from crowdpilot.campaign import retainer, site, spec, stages, trust
 from crowdpilot.cli import app
 from crowdpilot.sdk.hooks import Hooks
 from crowdpilot_adapters.mock.faults import Faults
+from crowdpilot_adapters.mock.timed import Timing
 from tests.support import cli, finish
 
 ROOT = Path(__file__).parents[2]
@@ -66,6 +67,8 @@ def test_every_key_command_and_hook_is_documented():
     keys = [key for section in sections for key in section.model_fields]
     assert unmentioned(keys, page("docs/campaign-file.md")) == []
     assert unmentioned(stages.StageSpec.model_fields, page("docs/workflows.md")) == []
+    pool_keys = [*retainer.RetainerSpec.model_fields, *Timing.model_fields]
+    assert unmentioned(pool_keys, page("docs/retainer.md")) == []
     assert unmentioned(trust.TrustSpec.model_fields, page("docs/trust.md")) == []
     assert unmentioned(typer.main.get_command(app).commands, page("docs/commands.md")) == []
     assert (
@@ -145,3 +148,9 @@ def test_the_sandbox_example_passes_in_another_projects_suite(tmp_path):
     assert "1 passed" in subprocess.check_output(
         [sys.executable, "-m", "pytest", "test_theirs.py"], text=True
     )
+
+
+def test_the_pools_examples_load(tmp_path):
+    (tmp_path / "live.toml").write_text(blocks("docs/retainer.md", "toml")[0])
+    for file in ("live.toml", ROOT / "examples/live/campaign.toml"):
+        assert "9.00 an hour" in cli("check", file).stdout

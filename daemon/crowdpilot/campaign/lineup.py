@@ -21,6 +21,9 @@ from crowdpilot.store import keys
 DEFAULT_CONTROLLER = "adaptive"
 #: Stopping once votes agree would bias the shares, and a split is no reason to ask more.
 SUBJECTIVE_CONTROLLER: dict[str, Any] = {"name": "fixed", "votes": 5}
+#: A budget or a mean cannot be shared out among items that are yet to come, so each stands alone.
+STREAM_CONTROLLER: dict[str, Any] = {"name": "threshold", "max_votes": 7}
+STREAM_CONFIDENCE = 0.9
 DEFAULT_ROUTER = "discerning"
 #: A workflow's values only order its asks, so they are no ground for turning anyone away.
 WORKFLOW_ROUTER = "most-valuable"
@@ -220,8 +223,13 @@ class Lineup:
     @cached_property
     def controller(self) -> sdk.Controller:
         choice = self.spec.controller
-        if self.spec.subjective and choice.name is None:
-            choice = PluginChoice.model_validate(SUBJECTIVE_CONTROLLER | choice.options)
+        is_stream = self.spec.retainer and not self.spec.goal.error_cost
+        if choice.name is None and (self.spec.subjective or is_stream):
+            stream = STREAM_CONTROLLER | {
+                "confidence": self.spec.goal.accuracy or STREAM_CONFIDENCE
+            }
+            usual = SUBJECTIVE_CONTROLLER if self.spec.subjective else stream
+            choice = PluginChoice.model_validate(usual | choice.options)
         return self._choose(host.CONTROLLER, choice, DEFAULT_CONTROLLER)
 
     @property

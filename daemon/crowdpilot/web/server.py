@@ -1,6 +1,7 @@
 """Both sites, and the loop behind them."""
 
 import re
+import sys
 import time
 from contextlib import ExitStack
 from typing import NoReturn, Self
@@ -22,6 +23,8 @@ from crowdpilot.web.hosting import SiteThread, WorkSiteProcess
 from crowdpilot.web.work.app import create_work_site
 
 _SWEEP_SECONDS = 0.1
+#: Beside a busy tick, each of a request's statements waits this long for the interpreter.
+_SWITCH_SECONDS = 0.0005
 _STATES = sa.select(*campaigns.c["id", "uuid", "state", "live", "site_address"])
 
 
@@ -72,6 +75,8 @@ class Server:
             )
             dashboard = create_dashboard(self._workspace, self._campaign, token, self.address)
             self._keep(stack, SiteThread(dashboard, own))
+            stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+            sys.setswitchinterval(_SWITCH_SECONDS)
             self._stack = stack.pop_all()
         return self
 

@@ -76,7 +76,7 @@ def reclaim(pair: Pair) -> list[tables.Seat]:
 
 
 def dispatch(pair: Pair) -> bool:
-    """Urgent asks go to anyone, and others only to workers beyond the pool's size."""
+    """Return whether anyone was called. Only urgent asks may take the pool below its size."""
     change, taken = pair.change, reclaim(pair)
     if asks.closing_objection(change) or asks.closing_objection(pair.pool):
         return False
@@ -97,8 +97,6 @@ def dispatch(pair: Pair) -> bool:
         if _call(pair, seat, is_urgent=False):
             idle.remove(seat)
             spare -= 1
-    if len(idle) < free:
-        pair.nudge()
     return len(idle) < free
 
 

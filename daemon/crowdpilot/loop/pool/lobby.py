@@ -1,7 +1,7 @@
 """The work site's calls for a pool: joining it, heartbeats, answering an alert, and handing in."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -59,26 +59,31 @@ class Lobby:
 
     def attend(self, visits: Sequence[sdk.Visit], *, leaving: bool = False) -> list[Attendance]:
         with self._engine.change(self._pool_id, visits[-1].arrived_at) as pool:
-            members = crowd.enrol(pool, [each.worker for each in visits])
             runtime = self._engine.runtime(pool)
-            found = _attend(pool, runtime, visits, members, leaving=leaving)
-            wanting = list(pool.execute(_WITH_WORK).scalars()) if pool.rings else []
+            members = crowd.enrol(pool, [each.worker for each in visits])
+            placed = [_placed(pool, runtime, each) for each in visits]
+            stored = _current(pool, runtime, [key for key, _ in placed])
+            refusals, is_anyone_free = _attend(pool, runtime, placed, stored, members, leaving)
+            wanting = list(pool.execute(_WITH_WORK).scalars()) if is_anyone_free else []
         for campaign_id in wanting:
-            # The tick will meet the same failure, and pause the campaign for it.
-            with (
-                suppress(PluginError),
-                self._engine.change(campaign_id, pool.now) as change,
-                dispatch.paired(change, self._engine.runtime(change)) as pair,
-            ):
-                dispatch.dispatch(pair)
-        with self._engine.view(self._pool_id) as view:
-            stored = seats.read(view, [it for it in found if not isinstance(it, sdk.NoPage)])
+            self._dispatch(campaign_id, pool.now)
+        if pool.rings or is_anyone_free:
+            with self._engine.view(self._pool_id) as view:
+                stored = seats.read(view, [key for key, _ in placed])
         return [
-            Attendance(
-                it if isinstance(it, sdk.NoPage) else stored[it], members[visit.worker], runtime
-            )
-            for visit, it in zip(visits, found, strict=True)
+            Attendance(refusals.get(key) or stored[key], members[visit.worker], runtime)
+            for key, visit in placed
         ]
+
+    def _dispatch(self, campaign_id: int, now: float) -> None:
+        # The tick will meet the same failure, and pause the campaign for it.
+        with (
+            suppress(PluginError),
+            self._engine.change(campaign_id, now) as change,
+            dispatch.paired(change, self._engine.runtime(change)) as pair,
+        ):
+            if dispatch.dispatch(pair):
+                pair.nudge()
 
     def page_of(self, seat: tables.Seat | sdk.NoPage) -> sdk.Page | sdk.NoPage:
         if isinstance(seat, sdk.NoPage):
@@ -107,36 +112,57 @@ class Lobby:
                 _end_turn(pair, seats.read(pair.pool, [key])[key], timed)
 
 
+def _placed(pool: Change, runtime: Runtime, visit: sdk.Visit) -> tuple[str, sdk.Visit]:
+    """With its seat's key. A volunteer's second tab finds the seat of their first."""
+    if visit.place is None:
+        own = pool.rows(_OF_WORKER, worker=visit.worker)
+        visit = replace(visit, place=own[0].place if own else secrets.token_hex(8))
+    return collect.submission_key(runtime, visit.place or "", visit.worker), visit
+
+
+def _current(pool: Change, runtime: Runtime, seat_keys: list[str]) -> dict[str, tables.Seat]:
+    """A heartbeat looks at the other seats only if the tick is behind with them."""
+    stored = seats.read(pool, seat_keys)
+    has_lapsed = any(it.until <= pool.now and it.state != SeatState.LEFT for it in stored.values())
+    if has_lapsed or seats.is_untended(pool, runtime):
+        seats.lapse(pool, runtime)
+        return seats.read(pool, seat_keys)
+    return stored
+
+
 def _attend(
     pool: Change,
     runtime: Runtime,
-    visits: Sequence[sdk.Visit],
-    members: dict[str, crowd.Member],
-    *,
+    placed: Sequence[tuple[str, sdk.Visit]],
+    stored: Mapping[str, tables.Seat],
+    members: Mapping[str, crowd.Member],
     leaving: bool,
-) -> list[str | sdk.NoPage]:
-    """Each visit's seat, by its key."""
-    taken, found = {seat.key: seat for seat in seats.lapse(pool, runtime)}, list[str | sdk.NoPage]()
-    for visit in visits:
-        if visit.place is None:
-            own = pool.rows(_OF_WORKER, worker=visit.worker)
-            visit = replace(visit, place=own[0].place if own else secrets.token_hex(8))
-        key = collect.submission_key(runtime, visit.place or "", visit.worker)
-        if leaving and key in taken and taken[key].state != SeatState.WORKING:
-            seats.leave(pool, taken[key], seats.RELEASED)
-        elif visit.answers_alert and key in taken:
-            _answer_alert(pool, runtime, taken[key])
-        is_known = key in taken or seats.read(pool, [key])
-        found.append(key if is_known else _join(pool, runtime, key, visit, members[visit.worker]))
-    pool.update(tables.seats, ({"key": key, "heard_at": pool.now} for key in taken.keys() & found))
-    if pool.rings:
+) -> tuple[dict[str, sdk.NoPage], bool]:
+    """Return why some got no seat, and whether anyone has become free for work."""
+    refusals, is_anyone_free, has_left = dict[str, sdk.NoPage](), False, False
+    for key, visit in dict(placed).items():
+        if (seat := stored.get(key)) is None:
+            if refusal := _join(pool, runtime, key, visit, members[visit.worker]):
+                refusals[key] = refusal
+            is_anyone_free |= refusal is None
+        elif leaving and told(seat.state):
+            seats.leave(pool, seat, seats.RELEASED)
+            has_left = True
+        elif visit.answers_alert and seat.state == SeatState.CALLED:
+            dispatch.start_work(pool, runtime, seat)
+        elif visit.answers_alert and seat.state == SeatState.SUMMONED:
+            seats.move(pool, seat, SeatState.READY, until=pool.now + seats.terms(runtime).ready_for)
+            is_anyone_free = True
+    heard = (key for key, seat in stored.items() if seat.state != SeatState.LEFT)
+    pool.update(tables.seats, ({"key": key, "heard_at": pool.now} for key in heard))
+    if has_left or (is_anyone_free and not runtime.lineup.abilities.walk_in):
         lease.nudge(pool, runtime.engine.wall())
-    return found
+    return refusals, is_anyone_free
 
 
 def _join(
     pool: Change, runtime: Runtime, key: str, visit: sdk.Visit, member: crowd.Member
-) -> str | sdk.NoPage:
+) -> sdk.NoPage | None:
     abilities = runtime.lineup.abilities
     if tending.objection(pool, runtime):
         return leasing.closed_door(pool) or sdk.NoPage.NOTHING_LEFT
@@ -149,14 +175,7 @@ def _join(
         return sdk.NoPage.NOTHING_LEFT
     if posting and not abilities.counts_places:
         admit.admit_visitor(pool, posting.key)
-    return key
-
-
-def _answer_alert(pool: Change, runtime: Runtime, seat: tables.Seat) -> None:
-    if seat.state == SeatState.CALLED:
-        dispatch.start_work(pool, runtime, seat)
-    elif seat.state == SeatState.SUMMONED:
-        seats.move(pool, seat, SeatState.READY, until=pool.now + seats.terms(runtime).ready_for)
+    return None
 
 
 def _end_turn(pair: dispatch.Pair, seat: tables.Seat, submission: sdk.Submission) -> None:

@@ -15,7 +15,7 @@ from crowdpilot.campaign.retainer import RetainerSpec
 from crowdpilot.loop import admit
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
-from crowdpilot.store import bulk, lease, ledger, tables
+from crowdpilot.store import bulk, ledger, tables
 from crowdpilot.store.tables import SEAT_IS_TAKEN, SEAT_IS_UNPAID, SeatState, seats, submissions
 from crowdpilot.store.view import THIS_CAMPAIGN, Change, View
 
@@ -81,7 +81,6 @@ def take(pool: Change, runtime: Runtime, key: str, visit: sdk.Visit) -> bool:
     pool.set_campaign(
         last_counted_at=pool.now, pool_notes=notes | {"joined": notes.get("joined", 0) + 1}
     )
-    lease.nudge(pool, runtime.engine.wall())
     return True
 
 
@@ -110,13 +109,21 @@ def lapse(pool: Change, runtime: Runtime) -> list[tables.Seat]:
     return remaining
 
 
+def is_untended(pool: Change, runtime: Runtime) -> bool:
+    return _is_long_ago(pool, runtime, (pool.campaign.pool_notes or {}).get("at", 0))
+
+
+def _is_long_ago(pool: Change, runtime: Runtime, moment: float) -> bool:
+    return pool.now - moment >= terms(runtime).heartbeat * SILENT_BEATS / 2
+
+
 def _forgive_outage(pool: Change, runtime: Runtime, taken: list[Any]) -> list[tables.Seat]:
     """If nobody at all has been heard or looked at for a while, the silence was ours."""
-    beat, notes = terms(runtime).heartbeat, pool.campaign.pool_notes or {}
-    last_awake = max([notes.get("at", 0), *(seat.heard_at for seat in taken)])
-    if not taken or pool.now - last_awake < beat * SILENT_BEATS / 2:
+    last_heard = max((seat.heard_at for seat in taken), default=pool.now)
+    if not (is_untended(pool, runtime) and _is_long_ago(pool, runtime, last_heard)):
         return taken
-    alive = (seat for seat in taken if seat.heard_at + SILENT_BEATS * beat >= last_awake)
+    since = last_heard - SILENT_BEATS * terms(runtime).heartbeat
+    alive = (seat for seat in taken if seat.heard_at >= since)
     pool.update(seats, ({"key": seat.key, "heard_at": pool.now} for seat in alive))
     return pool.rows(TAKEN)
 

@@ -59,7 +59,8 @@ def supply(change: Change, runtime: Runtime, able: Sequence[Outlet]) -> str | No
     with dispatch.paired(change, runtime) as pair:
         backlog = 0
         if not runtime.lineup.spec.is_shared_pool:
-            dispatch.dispatch(pair)
+            if dispatch.dispatch(pair) and pair.is_shared:
+                lease.nudge(pair.pool, runtime.engine.wall())
             backlog = dispatch.backlog(change, runtime)
         if pair.is_shared:
             cost = quote(runtime, runtime.lineup.offer, 1)
@@ -98,6 +99,7 @@ def _keep_at_size(pool: Change, runtime: Runtime, able: Sequence[Outlet]) -> str
     load, notes = traffic.measure(pool, runtime)
     plan = plan_wave(pool, runtime, able, pool.campaign.pending, traffic=load)
     if plan is None:
+        pool.set_campaign(pool_notes=notes)
         return None
     idle = [seat for seat in pool.rows(seats.TAKEN) if seat.state in seats.IDLE]
     wanted = plan.pool + int(pool.execute(_BACKLOG).scalar() or 0)
@@ -146,7 +148,6 @@ def _precruit(pool: Change, runtime: Runtime, idle: Sequence[tables.Seat], wante
     until = pool.now + seats.terms(runtime).alert_timeout
     for seat in waiting[: max(wanted - len(idle) + len(waiting), 0)]:
         seats.move(pool, seat, SeatState.SUMMONED, until=until, alerted_at=pool.now)
-        lease.nudge(pool, runtime.engine.wall())
 
 
 def _disband(pool: Change, taken: Sequence[tables.Seat]) -> None:
