@@ -241,8 +241,9 @@ def test_arrivals_that_find_no_work_cost_money_only_where_they_are_paid(local):
 
 def test_other_markets_are_left_out_and_a_retainer_is_refused(local):
     other = {"adapter": "mock", "reward": "0.05"}
-    forecast = crowdpilot.forecast(local.write(markets={"cheap": other}, **ONE_VOTE), **EVEN)
+    file = local.write(markets={"cheap": other}, policy={"page_sizes": [2, 5]}, **ONE_VOTE)
+    forecast = crowdpilot.forecast(file, **EVEN)
     assert forecast.rows[-1].cost_cents == 4 * 24
     assert "This is for [market] alone. It leaves out [markets.cheap]." in forecast.warnings
     with pytest.raises(sdk.InputError, match="does not cover a retainer pool"):
-        crowdpilot.forecast(local.write(markets=None, retainer={"wage": "9.00"}))
+        crowdpilot.forecast(local.write(markets=None, policy=None, retainer={"wage": "9.00"}))

@@ -74,6 +74,8 @@ class Plan:
     raised_reward: int | None = None
     #: The names under `[markets]`, which are left out.
     other_markets: Sequence[str] = ()
+    #: Its policy would vary the terms, and is left out too.
+    drops_policy: bool = False
 
     def at_pace(self, seconds_per_question: float) -> "Plan":
         """With the reward that the loop would come to, once it had timed such a crowd."""
@@ -82,7 +84,8 @@ class Plan:
         timed = Lineup(
             host.Host(self.plugins), {**lineup.document, "market": market}, lineup.folder, ""
         )
-        reward = fair_pay.lifted(tables.Stage(), timed, None, self.offer).reward_cents
+        untimed = tables.Stage(id=0)
+        reward = fair_pay.lifted(untimed, timed, None, self.offer).reward_cents
         return replace(self, raised_reward=reward) if reward > self.offer.reward_cents else self
 
     @cached_property
@@ -188,7 +191,14 @@ def _read_file(file: Path, plugins: Sequence[object]) -> Plan:
             f"{file}: a forecast covers one stage of plain questions at the market's own pay. "
             'To try this campaign, run it with adapter = "mock".'
         )
-    other_markets = list(document.pop("markets", ()))
+    learns, other_markets = lineup.policy.learns, list(document.pop("markets", ()))
+    if learns:
+        # A rehearsal counts pages at one price, so the terms must stay as they are written.
+        options = lineup.spec.policy.options
+        plain = Lineup(installed, {**document, "policy": {}}, folder, str(file)).policy
+        document["policy"] = {
+            key: options[key] for key in options.keys() & type(plain).model_fields
+        }
     lineup = Lineup(installed, document, folder, str(file))
     simulator: Any = installed.find(host.ADAPTER, _SIMULATOR, "forecast")
     stand_in = simulator.stand_in_for(lineup.adapter, lineup.offer.page_size)
@@ -210,6 +220,7 @@ def _read_file(file: Path, plugins: Sequence[object]) -> Plan:
         lineup.spec.limits,
         Pilot.of(draft.earlier_responses),
         other_markets=other_markets,
+        drops_policy=learns,
     )
     if not plan.open_items:
         raise sdk.InputError(

@@ -81,6 +81,8 @@ def warnings(plan: Plan, pilot: Pilot, crowd: Crowd, rows: Sequence[Row]) -> Ite
     if plan.other_markets:
         tables = ", ".join(f"[markets.{name}]" for name in plan.other_markets)
         yield f"This is for [market] alone. It leaves out {tables}."
+    if plan.drops_policy:
+        yield "This keeps to the terms in [market], which the campaign's policy may improve on."
     if plan.raised_reward:
         floor = sdk.format_money(plan.lineup.outlets[""].hourly_floor)
         yield (
