@@ -169,6 +169,7 @@ def test_the_audit_notices_a_bonus_that_was_accepted_and_never_paid(scene, worke
     scene.platform.bonus_seconds = 10**6
     scene.campaign.bonus("0.35", "Thanks", None)
     scene.finish()
+    scene.fail_once("lose_reply", "GET", "/cost/")
     assert scene.campaign.audit().ok
     scene.now += LANDING_SECONDS
     assert "0 on the market" in scene.campaign.audit().problems[0]

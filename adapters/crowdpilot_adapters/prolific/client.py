@@ -4,7 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any
 
@@ -52,6 +52,16 @@ class Client:
     def __init__(self, address: str, clock: Callable[[], float]) -> None:
         self._address, self._clock = address, clock
         self._give_up_at = math.inf
+        self._spare_reads = 0
+
+    @contextmanager
+    def persistently(self) -> Iterator[None]:
+        """Give each read a few tries, or a long run of them would never get to its end."""
+        self._spare_reads = 3
+        try:
+            yield
+        finally:
+            self._spare_reads = 0
 
     @contextmanager
     def briefly(self) -> Iterator[None]:
@@ -65,8 +75,14 @@ class Client:
     def get(
         self, path: str, query: Mapping[str, str | int] | None = None, seconds: int = _READ_SECONDS
     ) -> Json:
-        with harmless():
+        def read() -> Json:
             return _decoded(self._call("GET", path, seconds, params=query))
+
+        for _ in range(self._spare_reads):
+            with suppress(sdk.MarketUnavailableError):
+                return read()
+        with harmless():
+            return read()
 
     def send(self, method: str, path: str, body: Json | None = None) -> None:
         self._call(method, path, _WRITE_SECONDS, json=body)

@@ -98,7 +98,7 @@ class ProlificMarket(sdk.Market):
 
     def statement(self) -> sdk.Statement:
         charges, work = list[sdk.Charge](), list[sdk.Submission]()
-        with _for_the_requester():
+        with self._client.persistently(), _for_the_requester():
             listed = self._account.studies(self._context.campaign_uuid)
             studies = [each for each in listed if each["status"] != DRAFT]
             with_bonuses = self._records.all("bonuses/").keys()
