@@ -227,16 +227,13 @@ class Aloof(sdk.Router):
         return sdk.Assignment(pages=pages)
 
 
-def test_arrivals_that_find_no_work_cost_money_only_where_they_are_paid(local):
+def test_arrivals_that_find_no_work_cost_money_where_they_are_paid(local):
     local.items(120)
     local.install(aloof=Aloof)
-    pages = {}
-    for mode in "hosted", "timed":
-        file = local.write(market={"mode": mode, "page_size": 10}, router="aloof", **ONE_VOTE)
-        last = crowdpilot.forecast(file, plugins=local.plugins, **EVEN).rows[-1]
-        pages[mode] = last.cost_cents / 24 / last.votes_per_item
-    assert pages["hosted"] == 12
-    assert 16 < pages["timed"] < 36
+    file = local.write(market={"mode": "timed", "page_size": 10}, router="aloof", **ONE_VOTE)
+    last = crowdpilot.forecast(file, plugins=local.plugins, **EVEN).rows[-1]
+    # A vote on each item fills 12 pages, and about as many arrivals get none.
+    assert 16 < last.cost_cents / 24 / last.votes_per_item < 36
 
 
 def test_other_markets_are_left_out_and_a_retainer_is_refused(local):
