@@ -170,8 +170,8 @@ def sharing(folder: Path) -> list[Figure]:
     return [
         ("Four pools: cents an item", apart.cents_per_item, "none", True),
         ("One shared pool: cents an item", shared.cents_per_item, "less", is_cheaper),
-        ("Four pools: miss rate", float(np.mean(apart.missed)), "none; sized for 0.02", True),
-        ("One shared pool: miss rate", float(np.mean(shared.missed)), "none; sized for 0.02", True),
+        ("Four pools: miss rate", float(np.mean(apart.missed)), "none; sized for 0.05", True),
+        ("One shared pool: miss rate", float(np.mean(shared.missed)), "none; sized for 0.05", True),
     ]
 
 

@@ -1,11 +1,13 @@
 """Pools under crashes and frozen runners, checked against the market's books."""
 
 from collections import Counter
+from contextlib import suppress
 from random import Random
 
 import pytest
 import sqlalchemy as sa
 
+from crowdpilot import InputError
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.tick import tick
 from crowdpilot.store.lease import LEASE_SECONDS
@@ -66,7 +68,9 @@ def test_no_shift_is_unpaid_paid_twice_or_over_budget(local, seed):
     asked = [world.member(name, limits={"budget": "0.70"}) for name in "ab"] if seed % 2 else [pool]
     for number in range(12):
         world.wait(rng.expovariate(1 / 40))
-        rng.choice(asked).inquire({"text": str(number)}, 60)
+        # Once a budget is spent, items are refused.
+        with suppress(InputError):
+            rng.choice(asked).inquire({"text": str(number)}, 60)
     campaigns = world.workspace.campaigns()
     for each in campaigns:
         each.cancel()

@@ -179,11 +179,33 @@ def test_a_pool_follows_its_load_and_costs_nothing_once_items_stop(world):
     assert campaign.status().spent_cents == idle.spent_cents
 
 
+def test_a_straggler_is_replaced_while_there_is_time_to_answer(world):
+    campaign = world.own(DESERTED)
+    slow = Played(world, campaign, "slow")
+    campaign.inquire({"text": "One"}, "30s")
+    slow.come_back()
+    second = Played(world, campaign, "second")
+    pass_time(world, 15, [second])
+    assert second.sees is NoPage.ALERTED
+
+
+def test_recruiting_stops_for_work_that_nobody_can_be_given(world):
+    changes = {"market": {"workers": 4}, "retainer": {"wage": "9.00", "heartbeat": "60s"}}
+    pool = world.shared(changes | {"policy": {"size": None}})
+    member = world.member("capped", items="items.csv", limits={"responses_per_worker": 1})
+    world.wait(4000)
+    assert "no more are recruited" in member.status().advice
+    assert (member.status().responses, pool.status().reserved_cents) == (4, 0)
+    assert pool.status().spent_cents < 2000
+
+
 def test_a_pool_ends_within_its_budget(world):
     campaign = world.own({"limits": {"budget": "10.00"}, "retainer": {"heartbeat": "60s"}})
     world.wait(3000)
     status = campaign.status()
     assert (status.state, status.spent_cents, status.reserved_cents) == ("done", 960, 0)
+    with pytest.raises(InputError, match=r"is done.* The budget"):
+        campaign.ask({"text": "One"})
 
 
 def test_a_files_items_go_only_to_workers_beyond_the_pools_size(world):
@@ -200,7 +222,7 @@ def test_campaigns_pay_a_shared_pool_for_their_pages_and_it_pays_for_the_waiting
     world.wait(120)
     assert [world.answer(first, text).settled for text in "ab"] == [True, True]
     assert world.answer(poor, "a").settled
-    assert world.answer(poor, "b").answers[0].answer is None
+    assert poor.status().state == "done"
     pool.cancel()
     world.wait(600)
     assert [it.status().spent_cents for it in (first, poor)] == [40, 20]
@@ -234,6 +256,7 @@ def test_bad_requests_are_refused_with_their_cause(world):
     for target, item, within, complaint in [
         (pool, {"text": "One"}, 5, "is a pool"),
         (campaign, {"words": "One"}, 5, "has no 'text'"),
+        (campaign, {"text": " "}, 5, "nothing to show"),
         (campaign, {"text": "One"}, "soon", "not a duration"),
         (campaign, {"text": "One"}, "2h", "longest wait"),
     ]:

@@ -24,8 +24,8 @@ class RetainerSpec(BaseModel):
     ready_for: sdk.Duration = 10
     heartbeat: Annotated[sdk.Duration, Field(ge=0.1)] = 5
     #: How far back the load is measured, and what is assumed before there is that much.
-    window: Annotated[sdk.Duration, Field(le=86400)] = 1800
-    items_per_hour: Annotated[float, Field(ge=0, le=1e6)] = 30
+    window: Annotated[sdk.Duration, Field(le=86400)] = 900
+    items_per_hour: Annotated[float, Field(ge=0, le=1e6)] = 10
     refill_time: sdk.Duration = 120
 
 

@@ -18,6 +18,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from crowdpilot.api.workspace import Check
+    from crowdpilot.campaign.lineup import Lineup
     from crowdpilot.offline.compare import Score
     from crowdpilot.reports.audit import Audit
     from crowdpilot.reports.explain import DecisionStep, Story, VoteStep
@@ -315,6 +316,13 @@ def show_audit(audit: Audit) -> None:
         say(f"{audit.unsettled:,} request(s) are still under way.")
 
 
+def _waiting_cost(lineup: Lineup, place_cents: int, shift_seconds: float) -> str:
+    cost = lineup.adapter.quote_bonus(lineup.wage_cents) + round(place_cents * 3600 / shift_seconds)
+    return (
+        f"earns {money(lineup.wage_cents)} an hour, and costs {money(cost)} with rewards and fees"
+    )
+
+
 def show_check(check: Check) -> None:
     lineup, items = check.draft.lineup, check.draft.items
     spec, offer, budget = lineup.spec, lineup.first_offer, lineup.spec.limits.budget
@@ -328,9 +336,10 @@ def show_check(check: Check) -> None:
             and f"{len(check.draft.earlier_responses):,}",
             "Market": f"{spec.market.adapter}. {lineup.adapter.crowd_note or ''}",
             "A page": cents and f"{offer.page_size} questions for {money(cents)}, fees included",
-            "Waiting": lineup.spec.retainer
-            and lineup.wage_cents
-            and f"{money(lineup.wage_cents)} an hour for each worker",
+            "A waiting worker": cents
+            and spec.retainer
+            and not spec.borrows
+            and _waiting_cost(lineup, cents, spec.retainer.shift),
             "The budget buys": cents
             and not spec.retainer
             and check.changes is None

@@ -17,6 +17,7 @@ from crowdpilot.loop.sheets import Reader
 from crowdpilot.sdk.values import parse_duration
 from crowdpilot.store import bulk, keys, tables
 from crowdpilot.store.tables import Closure, State, questions
+from crowdpilot.store.view import Change
 
 LONGEST_WAIT_SECONDS = 3600
 #: In case a ring is lost.
@@ -94,11 +95,10 @@ def ask(engine: Engine, campaign_id: int, item: Mapping[str, object], within: ob
         raise sdk.InputError("A workflow or stages cannot keep a deadline. Add the item instead.")
     question_keys = [keys.question_key(key, name) for name in lineup.file_templates]
     with steering.steer(engine, campaign_id) as change:
-        if change.campaign.state == State.PAUSED:
-            raise sdk.InputError(
-                f"The campaign is paused. {change.campaign.reason} Resume it first."
-            )
+        _refuse_if_stopped(change)
         adding.store(change, lineup, {key: cells})
+        if any(each.closed == Closure.BLANK for each in urgent.read(change, question_keys)):
+            raise sdk.InputError("The item has nothing to show. Fill in its shown columns.")
         if is_new := urgent.mark(change, question_keys, change.now + seconds):
             adding.wake(engine, change)
         if is_new and change.campaign.pool_id:
@@ -109,6 +109,16 @@ def ask(engine: Engine, campaign_id: int, item: Mapping[str, object], within: ob
                 pair.nudge()
     topic = urgent.topic(change.campaign)
     return Inquiry(engine, campaign_id, key, question_keys, topic, began_at, began_at + seconds)
+
+
+def _refuse_if_stopped(change: Change) -> None:
+    """Without a pool, a finished campaign just starts again."""
+    with change.along_with(change.campaign.pool_id or change.campaign.id) as pool:
+        for each in change.campaign, pool.campaign:
+            if each.state == State.PAUSED or (each.pool_id and each.state != State.RUNNING):
+                raise sdk.InputError(
+                    f"{each.name!r} is {each.state}, so nobody can answer. {each.reason}"
+                )
 
 
 def _seconds(within: object) -> float:

@@ -150,7 +150,7 @@ def reopen_under_limits(change: Change) -> bool:
 def note_edit(change: Change) -> None:
     """Have the controller look at everything again. A finished campaign may have more to do."""
     change.set_campaign(
-        edits=change.campaign.edits + 1, exhausted=[], fruitless=0, cleaned_up=False
+        edits=change.campaign.edits + 1, exhausted=[], fruitless=0, spurned=0, cleaned_up=False
     )
     if change.campaign.state == State.DONE:
         change.enter(State.PAUSED, "It was changed after it finished.")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import sqlalchemy as sa
 from pydantic import JsonValue
@@ -18,7 +19,7 @@ from crowdpilot.store.view import STAGES, Change
 
 MOST_FRUITLESS = 25
 
-_STORED = sa.select(*submissions.c["key", "answered", "seconds"]).where(
+_STORED = sa.select(*submissions.c["key", "answered", "seconds", "posting"]).where(
     bulk.among(submissions.c.key)
 )
 _SEATED = sa.select(*tables.seats.c["key", "place"]).where(bulk.among(tables.seats.c.key))
@@ -32,7 +33,12 @@ def collect(turn: Turn, market: str, cursor: JsonValue) -> str:
         return news.warning
     with turn.change() as change, blaming("market adapter"):
         postings.note_closed(change, news.closed)
-        record(change, turn.runtime, news.submissions)
+        told = news.submissions
+        if change.campaign.pool_id:
+            # A pool's answers come to the site, even on a market that would collect them.
+            told = [replace(each, answers=None) for each in told]
+        record(change, turn.runtime, told)
+        _owe_once_told(change, turn.runtime, told if change.campaign.pool_id else ())
         touched = {each.posting for each in news.submissions if each.posting}
         postings.write_off(change, [each.posting for each in news.closed if each.vanished])
         postings.close_complete(change, touched | {each.posting for each in news.closed})
@@ -117,12 +123,15 @@ def record(
         if it.seconds and it.posting and (elsewhere or key in page_of)
     )
     change.set_campaign(timed_pages=change.campaign.timed_pages + timed_pages)
-    is_wanted = change.campaign.pool_id is None or change.campaign.backlog > 0
     _watch_for_waste(
         change,
         change.campaign.counted > counted_before,
         # A shift that ends with no work for it is no sign of a broken form.
-        sum(1 for key, each in unpaid.items() if each.posting and (key in page_of or is_wanted)),
+        sum(
+            1
+            for key, each in unpaid.items()
+            if each.posting and (key in page_of or not change.campaign.pool_id)
+        ),
     )
     change.announce("collected", submissions=len(unpaid))
 
@@ -208,6 +217,15 @@ def _watch_for_waste(change: Change, any_counted: bool, places: int) -> None:
         )
 
 
+def _owe_once_told(change: Change, runtime: Runtime, told: Sequence[sdk.Submission]) -> None:
+    """For a pool's pages that were in before a market that collects answers had their place."""
+    by_key = {submission_key(runtime, it.place, it.worker): it for it in told if it.posting}
+    due = {it.key: by_key[it.key] for it in change.rows_among(_STORED, by_key) if not it.posting}
+    change.update(submissions, ({"key": key, "posting": it.posting} for key, it in due.items()))
+    change.set_campaign(timed_pages=change.campaign.timed_pages + len(due))
+    _owe(change, runtime, due, {})
+
+
 def _owe(
     change: Change,
     runtime: Runtime,
@@ -216,7 +234,12 @@ def _owe(
 ) -> None:
     """Move each place's reservation from its posting to its payment."""
     outlet_of = runtime.lineup.outlet_of
-    unpaid = {key: it for key, it in unpaid.items() if not outlet_of(it.worker).abilities.walk_in}
+    unpaid = {
+        key: each
+        for key, each in unpaid.items()
+        if not outlet_of(each.worker).abilities.walk_in
+        and (each.posting or not change.campaign.pool_id)
+    }
     known = postings.read(change, {each.posting for each in unpaid.values() if each.posting})
     filled = Counter(each.posting for each in unpaid.values())
     # A page or a seat has taken its place already.

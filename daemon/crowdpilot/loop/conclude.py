@@ -124,7 +124,7 @@ def _is_owed_a_review(change: Change) -> bool:
 
 def _ending(change: Change, reason: str) -> str:
     campaign = change.campaign
-    if change.stage.items == change.stage.removed_items:
+    if change.position and change.stage.items == change.stage.removed_items:
         return "No item was passed on to this stage."
     if (reason == BUDGET_SPENT and campaign.kept_cents) or (
         reason == CAP_REACHED and campaign.kept_responses

@@ -3,8 +3,9 @@
 import sqlalchemy as sa
 
 from crowdpilot.loop import asks, postings
+from crowdpilot.loop.tally import ITS_ITEM
 from crowdpilot.store import tables
-from crowdpilot.store.tables import IS_URGENT, Closure, State, questions, responses
+from crowdpilot.store.tables import IS_URGENT, Closure, State, items, questions, responses
 from crowdpilot.store.view import THIS_STAGE, Change, View
 
 #: Puts a first response ahead of all others, until the controller has valued it.
@@ -18,12 +19,21 @@ _HAS_NEWS = sa.exists().where(
     responses.c.question == questions.c.number,
     responses.c.number >= sa.bindparam("reviewed"),
 )
-_URGENT = sa.select(
-    *questions.c["number", "due_at", "counted", "pending", "closed", "gold"],
-    _HAS_NEWS.label("has_news"),
-).where(questions.c.stage_id == THIS_STAGE, IS_URGENT)
+_URGENT = (
+    sa.select(
+        *questions.c["number", "due_at", "counted", "pending", "closed", "gold"],
+        _HAS_NEWS.label("has_news"),
+        items.c.position,
+    )
+    .join_from(questions, items, ITS_ITEM)
+    .where(questions.c.stage_id == THIS_STAGE, IS_URGENT)
+)
 #: The most pressing first.
-ASKS = asks.ASKS.where(IS_URGENT).order_by(questions.c.due_at, questions.c.number)
+ASKS = (
+    asks.ASKS.add_columns(questions.c.due_at)
+    .where(IS_URGENT)
+    .order_by(questions.c.due_at, questions.c.number)
+)
 _NEXT_DEADLINE = sa.select(sa.func.min(questions.c.due_at)).where(
     questions.c.stage_id == THIS_STAGE, IS_URGENT
 )
@@ -73,7 +83,11 @@ def close_finished(change: Change) -> None:
         is_at_rest = is_reviewed and not each.pending and each.number not in wanted
         if is_at_rest or each.due_at <= change.now or change.campaign.state != State.RUNNING:
             closure = Closure.ANSWERED if is_at_rest and each.counted else Closure.LATE
-            why = each.closed or (closure.value if each.gold is None else None)
+            # An item of the file goes back to being ordinary work.
+            stays_open = each.gold is not None or (
+                closure is Closure.LATE and each.position is not None
+            )
+            why = each.closed or (None if stays_open else closure.value)
             closed.append({"number": each.number, "due_at": None, "closed": why})
     if closed:
         change.update(questions, closed)

@@ -36,6 +36,6 @@ def read_earnings(view: View, runtime: Runtime, arrival: sdk.Arrival) -> Earning
     cents = view.execute(_REWARD, posting=arrival.posting).scalar() or 0
     seconds = view.execute(_SECONDS, page=key).scalar() or 0
     for seat in seats.read(view, [key]).values() if cents and view.campaign.pool_id else ():
-        cents += seats.earned_cents(seat, seats.terms(runtime))
+        cents = cents * (seat.ending != seats.Ending.STOPPED) + seats.earned_cents(seat)
         seconds += seats.waited_seconds(seat)
     return Earnings(cents, seconds) if cents and seconds else None

@@ -10,6 +10,11 @@ from crowdpilot.store.ledger import needs_confirming
 from crowdpilot.store.tables import IntentState
 from crowdpilot.store.view import STAGES, View
 
+_SPURNED = (
+    "The pool's latest workers could take none of the items that are not urgent, so no more are "
+    "recruited for those. Check the caps, then pause and resume to try again."
+)
+
 
 @dataclass(frozen=True)
 class StuckRequest:
@@ -77,7 +82,10 @@ def read_status(view: View) -> Status:
     deadline = (
         campaign.deadline and datetime.fromtimestamp(round(campaign.deadline), UTC).isoformat()
     )
-    policy_advice = view.stage.policy_advice if campaign.state == tables.State.RUNNING else ""
+    policy_advice = (
+        _SPURNED if campaign.spurned >= tables.MOST_SPURNED else view.stage.policy_advice
+    )
+    policy_advice *= campaign.state == tables.State.RUNNING
     return Status(
         name=campaign.name,
         state=campaign.state,

@@ -66,6 +66,9 @@ class SeatState(StrEnum):
 #: The closures that workers bring about, and the requester can undo.
 OBJECTED_TO = (Closure.SKIPPED.value, Closure.FLAGGED.value)
 
+#: A pool stops recruiting for ordinary work after this many in a row could take none of it.
+MOST_SPURNED = 5
+
 # A partial index serves only the queries that repeat its condition, so each is written once.
 ASK_IS_OPEN = sa.text("wanted > counted + pending AND closed IS NULL AND gold IS NULL")
 GIVEN_UP_ON = sa.text("closed IS NOT NULL AND counted = 0")
@@ -171,6 +174,8 @@ class Campaign(Record, table=True):
     pool_id: int | None = Field(default=None, index=True)
     #: The pages of ordinary work that it has for that pool.
     backlog: int = 0
+    #: Spare workers in a row to whom none of that work could be given.
+    spurned: int = 0
     #: Of a pool: the workers to keep for urgent items, and what it notes from tick to tick.
     pool_size: int = 0
     pool_notes: Any = _json()
@@ -532,10 +537,13 @@ class Seat(Record, table=True):
     alerted_at: float | None = None
     #: The alert was for ordinary work, which is no part of the pool's load.
     for_backlog: bool = False
+    #: Some campaign has had ordinary work, but none for this worker.
+    spurned: bool = False
     #: Why it was left.
     ending: str = ""
-    #: Its wage for an hour, and what is reserved for that until it is paid.
+    #: Its wage for an hour, the longest wait, and what is reserved for that until it is paid.
     wage_cents: int = 0
+    shift_seconds: float
     held_cents: int = _big()
     #: The campaign whose page it got, that page, and what it has reserved to pay a shared pool.
     caller_id: int | None = None

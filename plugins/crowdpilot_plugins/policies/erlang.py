@@ -13,7 +13,7 @@ from pydantic import Field, model_validator
 from crowdpilot.sdk import Money, Outlook, Plan, Traffic
 from crowdpilot_plugins.policies.waves import Waves
 
-_USUAL_MISS_RATE = 0.02
+_USUAL_MISS_RATE = 0.05
 
 
 def loss_chances(load: float, most: int) -> Iterator[float]:

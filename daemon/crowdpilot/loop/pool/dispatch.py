@@ -12,6 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from crowdpilot import sdk
+from crowdpilot.campaign.retainer import RetainerSpec
 from crowdpilot.loop import admit, asks, collect, crowd, leasing, postings, urgent
 from crowdpilot.loop.pool import seats
 from crowdpilot.loop.runtime import Runtime
@@ -97,6 +98,10 @@ def dispatch(pair: Pair) -> bool:
         if _call(pair, seat, is_urgent=False):
             idle.remove(seat)
             spare -= 1
+            change.set_campaign(spurned=0)
+        elif seat.posting and not seat.spurned:
+            pair.pool.update(tables.seats, [{"key": seat.key, "spurned": True}])
+            change.set_campaign(spurned=change.campaign.spurned + 1)
     return len(idle) < free
 
 
@@ -132,13 +137,12 @@ def _call(pair: Pair, seat: tables.Seat, *, is_urgent: bool) -> bool:
     if not (page and ledger.reserve(change, {seat.key: loan})):
         return False
     is_ready = seat.state == SeatState.READY
-    patience = spec.straggler_after * len(page) if is_urgent else offer.work_seconds
-    expires_at = change.now + patience + spec.alert_timeout * (not is_ready)
-    key, own_posting = (
-        collect.submission_key(runtime, seat.place, seat.worker),
-        None if pair.is_shared else seat.posting,
+    patience = (
+        _patience(change, spec, page) if is_urgent else spec.alert_timeout + offer.work_seconds
     )
-    hold = admit.Hold(key, page, 1, own_posting, member.number, expires_at, seat.place)
+    key = collect.submission_key(runtime, seat.place, seat.worker)
+    owing = None if pair.is_shared else posting_owing(pair, seat)
+    hold = admit.Hold(key, page, 1, owing, member.number, change.now + patience, seat.place)
     admit.admit_pages(change, [hold], runtime.wording)
     call = {
         "caller_id": change.campaign.id,
@@ -152,6 +156,18 @@ def _call(pair: Pair, seat: tables.Seat, *, is_urgent: bool) -> bool:
     else:
         seats.move(pair.pool, seat, SeatState.CALLED, until=change.now + spec.alert_timeout, **call)
     return True
+
+
+def _patience(change: Change, spec: RetainerSpec, page: Sequence[Any]) -> float:
+    """Until a second worker gets the page, who must have time to answer it."""
+    usual = spec.alert_timeout + spec.straggler_after * len(page)
+    half_left: float = (min(ask.due_at for ask in page) - change.now) / 2
+    return min(usual, max(half_left, spec.alert_timeout))
+
+
+def posting_owing(pair: Pair, seat: tables.Seat) -> str | None:
+    """The reward is owed for the page, unless the market can pay only once it has been told."""
+    return None if pair.pool_runtime.lineup.abilities.collects_answers else seat.posting
 
 
 def start_work(pool: Change, runtime: Runtime, seat: tables.Seat, **values: Any) -> None:

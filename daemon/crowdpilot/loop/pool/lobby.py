@@ -146,7 +146,7 @@ def _attend(
                 refusals[key] = refusal
             is_anyone_free |= refusal is None
         elif leaving and told(seat.state):
-            seats.leave(pool, seat, seats.RELEASED)
+            seats.leave(pool, seat, seats.Ending.STOPPED)
             has_left = True
         elif visit.answers_alert and seat.state == SeatState.CALLED:
             dispatch.start_work(pool, runtime, seat)
@@ -179,12 +179,12 @@ def _join(
 
 
 def _end_turn(pair: dispatch.Pair, seat: tables.Seat, submission: sdk.Submission) -> None:
-    if pair.is_shared and seat.ending != seats.DONE:
-        # The pool owes the reward now, even if the worker never tells the market.
-        heard = replace(submission, answers=None, remarks={}, posting=seat.posting)
+    if pair.is_shared and seat.ending != seats.Ending.DONE:
+        posting = dispatch.posting_owing(pair, seat)
+        heard = replace(submission, answers=None, remarks={}, posting=posting)
         (page,) = pair.change.rows_among(postings.PAGES_BY_KEY, [seat.page])
         collect.record(pair.pool, pair.pool_runtime, [heard], elsewhere=len(page.question_keys))
         postings.close_complete(pair.pool, [seat.posting] if seat.posting else [])
         dispatch.repay(pair, seat)
-    seats.leave(pair.pool, seat, seats.DONE)
+    seats.leave(pair.pool, seat, seats.Ending.DONE)
     pair.nudge()

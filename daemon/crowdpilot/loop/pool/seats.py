@@ -5,6 +5,7 @@ Every `pool` here is a transaction that holds the pool's lock.
 
 import math
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import Any, cast
 
 import sqlalchemy as sa
@@ -19,13 +20,16 @@ from crowdpilot.store import bulk, ledger, tables
 from crowdpilot.store.tables import SEAT_IS_TAKEN, SEAT_IS_UNPAID, SeatState, seats, submissions
 from crowdpilot.store.view import THIS_CAMPAIGN, Change, View
 
-DONE, RELEASED, MISSED, VANISHED, OVERDUE = (
-    "done",
-    "released",
-    "missed the alert",
-    "vanished",
-    "overdue",
-)
+
+class Ending(StrEnum):
+    DONE = "done"
+    RELEASED = "released"
+    STOPPED = "stopped waiting"
+    MISSED = "missed the alert"
+    VANISHED = "vanished"
+    OVERDUE = "overdue"
+
+
 #: A worker is taken to have gone after this many missed heartbeats.
 SILENT_BEATS = 6
 IDLE = (SeatState.WAITING, SeatState.SUMMONED, SeatState.READY)
@@ -33,7 +37,9 @@ IDLE = (SeatState.WAITING, SeatState.SUMMONED, SeatState.READY)
 ALL = sa.select(seats).where(seats.c.campaign_id == THIS_CAMPAIGN)
 TAKEN = ALL.where(SEAT_IS_TAKEN).order_by(seats.c.joined_at, seats.c.key)
 UNPAID = ALL.where(SEAT_IS_UNPAID)
-IS_HANDED_IN = sa.exists().where(submissions.c.key == seats.c.key)
+IS_HANDED_IN = sa.exists().where(
+    submissions.c.key == seats.c.key, submissions.c.posting.is_not(None)
+)
 _BY_KEY = sa.select(seats).where(bulk.among(seats.c.key))
 _TO_PAY = UNPAID.add_columns(IS_HANDED_IN.label("is_handed_in")).where(
     seats.c.state == SeatState.LEFT.value
@@ -73,6 +79,7 @@ def take(pool: Change, runtime: Runtime, key: str, visit: sdk.Visit) -> bool:
         "heard_at": pool.now,
         "until": pool.now + terms(runtime).shift,
         "wage_cents": runtime.lineup.wage_cents,
+        "shift_seconds": terms(runtime).shift,
         "held_cents": held,
     }
     pool.insert(seats, [row])
@@ -89,9 +96,11 @@ def move(pool: Change, seat: tables.Seat, state: SeatState, **values: Any) -> No
     pool.rings[seat.key] = state.value
 
 
-def leave(pool: Change, seat: tables.Seat, ending: str, waited_until: float | None = None) -> None:
+def leave(
+    pool: Change, seat: tables.Seat, ending: Ending, waited_until: float | None = None
+) -> None:
     waited_until = seat.waited_until or waited_until or pool.now
-    move(pool, seat, SeatState.LEFT, ending=ending, waited_until=waited_until)
+    move(pool, seat, SeatState.LEFT, ending=ending.value, waited_until=waited_until)
 
 
 def lapse(pool: Change, runtime: Runtime) -> list[tables.Seat]:
@@ -99,13 +108,18 @@ def lapse(pool: Change, runtime: Runtime) -> list[tables.Seat]:
     silence, remaining = SILENT_BEATS * terms(runtime).heartbeat, []
     for seat in _forgive_outage(pool, runtime, pool.rows(TAKEN)):
         if seat.state == SeatState.WAITING and seat.heard_at + silence < min(pool.now, seat.until):
-            leave(pool, seat, VANISHED, seat.heard_at)
+            leave(pool, seat, Ending.VANISHED, seat.heard_at)
         elif pool.now < seat.until:
             remaining.append(seat)
         elif seat.state in (SeatState.SUMMONED, SeatState.CALLED):
-            leave(pool, seat, MISSED, seat.alerted_at)
+            leave(pool, seat, Ending.MISSED, seat.alerted_at)
         else:
-            leave(pool, seat, OVERDUE if seat.state == SeatState.WORKING else RELEASED, seat.until)
+            leave(
+                pool,
+                seat,
+                Ending.OVERDUE if seat.state == SeatState.WORKING else Ending.RELEASED,
+                seat.until,
+            )
     return remaining
 
 
@@ -138,7 +152,7 @@ def pay_waiting(pool: Change, runtime: Runtime) -> None:
             continue
         ledger.release(pool, {seat.key: seat.held_cents})
         pool.update(seats, [{"key": seat.key, "held_cents": 0}])
-        if is_payable and (cents := earned_cents(seat, terms(runtime))):
+        if is_payable and (cents := earned_cents(seat)):
             key = runtime.payment_key(seat.place, seat.worker, "waiting")
             with blaming("market adapter"):
                 cost = lineup.adapter.quote_bonus(cents)
@@ -149,8 +163,8 @@ def waited_seconds(seat: tables.Seat) -> float:
     return max((seat.waited_until or seat.heard_at) - seat.joined_at, 0)
 
 
-def earned_cents(seat: tables.Seat, spec: RetainerSpec) -> int:
-    return wage_for(seat.wage_cents, min(waited_seconds(seat), spec.shift))
+def earned_cents(seat: tables.Seat) -> int:
+    return wage_for(seat.wage_cents, min(waited_seconds(seat), seat.shift_seconds))
 
 
 def place_seconds(runtime: Runtime) -> float:

@@ -61,9 +61,15 @@ def supply(change: Change, runtime: Runtime, able: Sequence[Outlet]) -> str | No
         if not runtime.lineup.spec.is_shared_pool:
             if dispatch.dispatch(pair) and pair.is_shared:
                 lease.nudge(pair.pool, runtime.engine.wall())
-            backlog = dispatch.backlog(change, runtime)
+            if change.campaign.spurned < tables.MOST_SPURNED:
+                backlog = dispatch.backlog(change, runtime)
         if pair.is_shared:
-            cost = quote(runtime, runtime.lineup.offer, 1)
+            lender = pair.pool_runtime
+            cost = quote(
+                lender,
+                fair_pay.lifted(pair.pool.stage, lender.lineup, None, lender.lineup.offer),
+                1,
+            )
             backlog = min(
                 backlog, admit.affordable_places(admit.spendable_cents(change.campaign), cost)
             )
@@ -155,4 +161,4 @@ def _disband(pool: Change, taken: Sequence[tables.Seat]) -> None:
     postings.withdraw_all(pool)
     for seat in taken:
         if seat.state in seats.IDLE:
-            seats.leave(pool, seat, seats.RELEASED)
+            seats.leave(pool, seat, seats.Ending.RELEASED)

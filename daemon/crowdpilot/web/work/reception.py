@@ -167,12 +167,20 @@ class Reception:
         return self._see_off(arrival, None, saved=True)
 
     def _see_off(
-        self, arrival: sdk.Arrival, reason: sdk.NoPage | None, *, saved: bool, phrase: str = ""
+        self,
+        arrival: sdk.Arrival,
+        reason: sdk.NoPage | None,
+        *,
+        saved: bool = False,
+        phrase: str = "",
+        is_unearned: bool = False,
     ) -> Screen:
         with self._engine.view(self.campaign_id) as view:
             screens = self._screens(view, crowd.find(view, [arrival.worker])[arrival.worker])
             earnings = read_earnings(view, screens.runtime, arrival)
-        return screens.finish(arrival, reason, saved=saved, earnings=earnings, phrase=phrase)
+        return screens.finish(
+            arrival, reason, saved=saved, earnings=earnings, phrase=phrase, is_unearned=is_unearned
+        )
 
     def _submission(
         self, arrival: sdk.Arrival, place: str, form: Mapping[str, str]

@@ -124,7 +124,12 @@ class Screens:
     ) -> Screen:
         wage = wage_cents and sdk.format_money(wage_cents)
         return self._render(
-            "seat", ticket, state=state.value, wage=wage, minutes=f"{shift_seconds / 60:.3g}"
+            "seat",
+            ticket,
+            state=state.value,
+            can_stop=not self.outlet.abilities.collects_answers,
+            wage=wage,
+            minutes=f"{shift_seconds / 60:.3g}",
         )
 
     def finish(
@@ -135,6 +140,7 @@ class Screens:
         saved: bool = False,
         earnings: Earnings | None = None,
         phrase: str = "",
+        is_unearned: bool = False,
     ) -> Screen:
         """With no `reason`, the worker has stopped, or finished their place."""
         member, is_volunteer = self.member, self._is_volunteer(arrival)
@@ -143,13 +149,19 @@ class Screens:
             phrase = "quiz_failed"
         send_off = None
         is_paid_anyway = self.outlet.abilities.pays_arrivals
-        if member and (member.seen or is_paid_anyway or reason in _NO_WORK_TO_GIVE):
+        if (
+            member
+            and not is_unearned
+            and (member.seen or is_paid_anyway or reason in _NO_WORK_TO_GIVE)
+        ):
             code = keys.personal_code(self.campaign.secret, member.key)
             send_off = self.outlet.adapter.send_off(code)
         may_return = member and is_volunteer and reason in _PASSING
         # A pool's pages come to us, so the worker has yet to tell such a market.
         has_sat = self.campaign.pool_id and reason in (None, sdk.NoPage.RELEASED)
-        via_market = arrival if has_sat and arrival and arrival.submit_to else None
+        via_market = (
+            arrival if has_sat and not is_unearned and arrival and arrival.submit_to else None
+        )
         screen = self._render(
             "finish",
             Ticket(arrival, "welcome"),

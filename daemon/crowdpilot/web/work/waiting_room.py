@@ -8,7 +8,7 @@ from crowdpilot import sdk
 from crowdpilot.loop import collect
 from crowdpilot.loop.pool import seats
 from crowdpilot.loop.pool.lobby import Attendance, Lobby, told
-from crowdpilot.loop.runtime import Engine
+from crowdpilot.loop.runtime import Engine, Runtime
 from crowdpilot.store.tables import SeatState
 from crowdpilot.web.work.reception import NextPage, Reception
 from crowdpilot.web.work.screens import Screen
@@ -92,15 +92,9 @@ class WaitingRoom(Reception):
 
     def _screen_for(self, arrival: sdk.Arrival, found: Attendance) -> Screen:
         if isinstance(seat := found.seat, sdk.NoPage):
-            return self._see_off(arrival, seat, saved=False)
+            return self._see_off(arrival, seat)
         if seat.state == SeatState.LEFT:
-            is_done, phrase = (
-                seat.ending == seats.DONE,
-                "missed_alert" * (seat.ending == seats.MISSED),
-            )
-            return self._see_off(
-                arrival, None if is_done else sdk.NoPage.RELEASED, saved=is_done, phrase=phrase
-            )
+            return self._end_shift(arrival, seat.ending, found.runtime)
         with self._engine.view(self.campaign_id) as view:
             screens = self._screens(view, found.member)
         if isinstance(page := self._lobby.page_of(seat), sdk.NoPage):
@@ -109,3 +103,15 @@ class WaitingRoom(Reception):
         with self._engine.view(cast(int, seat.caller_id)) as view:
             screens = replace(screens, caller=self._screens(view))
         return screens.page(Ticket(arrival, "page", seat.place), page.questions)
+
+    def _end_shift(self, arrival: sdk.Arrival, ending: str, runtime: Runtime) -> Screen:
+        if ending == seats.Ending.DONE:
+            return self._see_off(arrival, None, saved=True)
+        is_missed = ending == seats.Ending.MISSED
+        # Or sitting down and getting up again would earn the code.
+        is_unearned = ending == seats.Ending.STOPPED or (
+            is_missed and runtime.lineup.abilities.walk_in
+        )
+        return self._see_off(
+            arrival, sdk.NoPage.RELEASED, phrase="missed_alert" * is_missed, is_unearned=is_unearned
+        )
