@@ -51,6 +51,7 @@ def test_on_prolific_a_shift_pays_its_wait_and_stopping_earns_no_code(served, mo
         assert not quitter.send({"stop": "yes"}).page.select(".code")
         platform.give_back(quitting)
         tick(1)
+        worker.send()
         campaign.inquire({"text": "One"}, 60)
         worker.send({"back": "yes"})
         tick(1)
