@@ -165,9 +165,10 @@ def contest(world: World, seed: int) -> dict[str, Outcome]:
     }
 
 
-def holding(seed: int) -> dict[str, Outcome]:
+def holding(turnout_at_night: float, seed: int) -> dict[str, Outcome]:
     """One market with poor nights, for a requester who is in no hurry."""
-    terms = {"market": WORLDS["hours"].market("") | {"workers": 6}}
+    drift = {**WORLDS["hours"].drifts[""], "turnout_at_night": turnout_at_night}
+    terms = {"market": World({"": drift}, workers=6).market("")}
     waiting = {"name": CHOOSING_POLICY, "wait": "16h"}
     return {FIXED: run(seed, terms), "wait = 16h": run(seed, {**terms, "policy": waiting})}
 
@@ -205,10 +206,10 @@ def main() -> None:
     plays: dict[str, Callable[[int], dict[str, Outcome]]] = {
         name: partial(contest, world) for name, world in WORLDS.items()
     }
-    plays["holding"] = holding
+    plays |= {"quiet-nights": partial(holding, 0.9), "busy-nights": partial(holding, 0)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=list(plays))
-    parser.add_argument("--seeds", type=int, default=6, choices=range(2, 101), metavar="N")
+    parser.add_argument("--seeds", type=int, default=5, choices=range(2, 101), metavar="N")
     given = parser.parse_args()
     figures = [
         figure
