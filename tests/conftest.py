@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 import uuid
 from contextlib import ExitStack
@@ -8,6 +9,7 @@ import psycopg
 import pytest
 from hypothesis import settings
 
+from crowdpilot.store import database
 from tests import servers
 from tests.support import Project
 from tests.web.people import Person
@@ -16,6 +18,12 @@ settings.register_profile("quick", derandomize=True, max_examples=60, deadline=N
 settings.load_profile("quick")
 # As the command does. With every test module loaded, each collection is slow.
 gc.set_threshold(200_000)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, as tests also wait for servers and browsers."""
+    return min(os.cpu_count() + 1, 8)
 
 
 def pytest_addoption(parser):
@@ -36,6 +44,23 @@ def isolated(monkeypatch, tmp_path):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "testing")
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def unsynced():
+    """No test cuts the power, so this process's commits need not wait for the disk.
+
+    Gives the real set-up of a connection.
+    """
+    configure = database._configure_sqlite
+
+    def configure_unsynced(connection, record):
+        configure(connection, record)
+        connection.execute("PRAGMA synchronous=OFF")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(database, "_configure_sqlite", configure_unsynced)
+        yield configure
 
 
 def _need(request, program, name):

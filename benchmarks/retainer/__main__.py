@@ -21,6 +21,7 @@ def main() -> None:
     figures: list[Figure] = []
     for name in parser.parse_args().only or PARTS:
         with TemporaryDirectory() as folder:
+            print(f"Measuring {name}", flush=True)
             figures += PARTS[name](Path(folder))
     report(figures)
 

@@ -77,7 +77,7 @@ def _feed(
             raise SystemExit(problems[0])
     with world.workspace.engine.database.read() as connection:
         missed = connection.scalars(sa.select(tables.requests.c.missed).order_by("id")).all()
-        answered = dict(connection.execute(_FIRST_RESPONSES).all())
+        answered: dict[str, float] = dict(connection.execute(_FIRST_RESPONSES).all())
     return Outcome(
         list(missed),
         [answered.get(key, np.inf) - at for key, at in arrivals.items()],
@@ -106,7 +106,7 @@ def _fixed_pool(folder: Path, case: tuple[int, float, float, float]) -> Outcome:
         "trust": {"screen": False},
     }
     with _world(folder) as world:
-        return _feed(world, [world.start(document)], 1200, refill_seconds / load, within, size)
+        return _feed(world, [world.start(document)], 800, refill_seconds / load, within, size)
 
 
 def against_erlang(folder: Path) -> list[Figure]:

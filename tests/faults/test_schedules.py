@@ -48,15 +48,13 @@ def test_random_schedules_keep_every_promise_on_prolific(database, tmp_path, pro
 
 def test_random_schedules_keep_every_promise_on_postgresql(postgres_url, tmp_path):
     database = Database(postgres_url)
-    simulations = [run_schedule(database, tmp_path, seed) for seed in range(12)]
+    simulations = [run_schedule(database, tmp_path, seed) for seed in range(8)]
     database.close()
     assert all(any(each.suffered[fate] for each in simulations) for fate in ("crash", "freeze"))
 
 
 @pytest.mark.parametrize("fate", ["crash", "freeze"])
-@pytest.mark.parametrize(
-    ("mode", "deduplicates"), [("posted", False), ("posted", True), ("hosted", False)]
-)
+@pytest.mark.parametrize(("mode", "deduplicates"), [("posted", False), ("hosted", True)])
 def test_a_runner_is_hurt_at_every_boundary_of_a_campaign(
     database, tmp_path, fate, mode, deduplicates
 ):

@@ -42,7 +42,8 @@ def test_a_newer_schema_is_refused(database, database_url):
         Database(database_url)
 
 
-def test_sqlite_commits_are_durable(local):
+def test_sqlite_commits_are_durable(local, unsynced, monkeypatch):
+    monkeypatch.setattr("crowdpilot.store.database._configure_sqlite", unsynced)
     with local.workspace().engine.database.read() as connection:
         settings = [
             connection.exec_driver_sql(f"PRAGMA {name}").scalar()

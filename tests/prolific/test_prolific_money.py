@@ -4,6 +4,7 @@ import pytest
 
 from crowdpilot import sdk
 from crowdpilot.loop.pool.lobby import Lobby
+from crowdpilot.loop.site import WorkSite
 from crowdpilot_adapters.prolific.bonuses import LANDING_SECONDS
 
 REWARD, AS_BONUS = ("reward", 70), ("bonus", 70)
@@ -160,8 +161,11 @@ def test_an_equal_bonus_that_the_books_lack_is_put_to_the_requester(scene, worke
     scene.now += 200
     assert "lacks a charge of 35" in scene.campaign.audit().problems[0]
     scene.campaign.bonus("0.35", "Paid before a restore, or not", None)
+    scene.finish()
+    scene.campaign.resume()
     scene.campaign.settle(scene.finish().stuck[0].key, how)
     assert not scene.finish().stuck
+    assert how == "resend" or scene.campaign.audit().problems == []
     assert scene.paid(worked) == [REWARD, *[("bonus", 35)] * bonuses]
 
 
@@ -186,3 +190,27 @@ def test_a_payment_for_another_participants_submission_is_refused(scene, worked)
     outcome = scene.market.perform([sdk.Pay("key", "d" * 24, worked.id, 5, "Thanks")])["key"]
     assert isinstance(outcome, sdk.Refused)
     assert scene.paid(worked) == [REWARD]
+
+
+def test_volunteers_leave_work_for_those_who_are_paid_to_come(scene):
+    scene.project.write(markets={"friends": {"adapter": "volunteer", "page_size": 5}})
+    scene.start(items=30)
+    site, visit = (
+        WorkSite(scene.engine, scene.campaign.id),
+        {"place": None, "arrived_at": scene.now},
+    )
+    pages = [site.next_page(sdk.Visit(worker=f"anon-{n} (friends)", **visit)) for n in range(2)]
+    assert (scene.study.places, len(pages[0].questions), pages[1]) == (
+        5,
+        5,
+        sdk.NoPage.NOTHING_LEFT,
+    )
+
+
+def test_another_study_opens_as_soon_as_one_must_end(scene):
+    scene.start(items=50)
+    scene.arrive()
+    scene.platform.give_back(scene.work())
+    scene.tick(3)
+    assert scene.platform.open_to(scene.newcomer()) == [scene.study]
+    assert len(scene.platform.studies) == 2

@@ -10,7 +10,12 @@ from tests.retainer.pools import ASKING
 from tests.servers import wait_until
 from tests.web.visitors import Visitor
 
-PAID = {"items": None, "retainer": {"wage": "36.00", "shift": "5m"}, "policy": {"size": 2}, **ASKING}
+PAID = {
+    "items": None,
+    "retainer": {"wage": "36.00", "shift": "5m"},
+    "policy": {"size": 2},
+    **ASKING,
+}
 
 
 @pytest.fixture
@@ -63,9 +68,7 @@ def test_on_prolific_a_shift_pays_its_wait_and_stopping_earns_no_code(served, mo
         assert (campaign.status().state, campaign.audit().problems) == ("cancelled", [])
 
 
-def test_on_mturk_a_page_counts_at_once_and_is_paid_when_the_assignment_is_submitted(
-    served, local
-):
+def test_on_mturk_a_page_counts_at_once_and_is_paid_when_the_assignment_is_submitted(served, local):
     url = local.enter_context(sandbox_process())
     campaign = served({"adapter": "mturk", "workers": None, "endpoint_url": url, "external": True})
     hit = f"{url}/worker/hits/{Account(url).hits()[0]['HITId']}"

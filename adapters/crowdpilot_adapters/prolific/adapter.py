@@ -105,6 +105,10 @@ class Prolific(sdk.Adapter):
         return _LEAST_HOURLY_CENTS[self.currency]
 
     @property
+    def least_reward_cents(self) -> int:
+        return math.ceil(self.least_hourly_cents / 60)
+
+    @property
     def door(self) -> sdk.Door:
         return sdk.Door(admits="named")
 
@@ -118,7 +122,7 @@ class Prolific(sdk.Adapter):
             raise sdk.InputError(f"[market] reward: {objection}")
 
     def objection_to(self, offer: sdk.Offer) -> str | None:
-        least = math.ceil(self.least_hourly_cents / 60)
+        least = self.least_reward_cents
         if offer.reward_cents >= least:
             return None
         return (

@@ -26,6 +26,10 @@ from crowdpilot_adapters.prolific.records import Records
 LANDING_SECONDS = 1800
 
 
+class UnclearError(Exception):
+    """The bonus may have been paid before, and only the requester can tell."""
+
+
 @dataclass
 class Attempt:
     #: The payment's. Empty for a bonus that the requester paid by other means.
@@ -45,8 +49,11 @@ class Bonuses:
         self._client, self._account = client, account
 
     def was_attempted(self, payment: sdk.Pay) -> bool:
+        return self.attempted_cost(payment) is not None
+
+    def attempted_cost(self, payment: sdk.Pay) -> int | None:
         stored = self._records.get(f"bonuses/{payment.place}") or ()
-        return any(each["key"] == payment.key for each in stored)
+        return next((each["cost_cents"] for each in stored if each["key"] == payment.key), None)
 
     def find(self, payment: sdk.Pay, submission: Json) -> sdk.Done | None:
         with self._attempts(submission) as attempts:
@@ -101,7 +108,7 @@ class Bonuses:
             attempt.is_sure = attempt.is_suspect = is_unexplained
             attempts.append(attempt)
         if is_unexplained:
-            raise RefusedError(
+            raise UnclearError(
                 f"Submission {payment.place} already has a bonus of "
                 f"{sdk.format_money(payment.cents)} that is not in our records. If it is this one, "
                 "settle it as paid. If not, settle it with resend."

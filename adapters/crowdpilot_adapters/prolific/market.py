@@ -10,7 +10,7 @@ from crowdpilot_adapters.prolific import submissions
 from crowdpilot_adapters.prolific.account import Account
 from crowdpilot_adapters.prolific.adapter import Prolific, is_id
 from crowdpilot_adapters.prolific.audience import Audience
-from crowdpilot_adapters.prolific.bonuses import Bonuses
+from crowdpilot_adapters.prolific.bonuses import Bonuses, UnclearError
 from crowdpilot_adapters.prolific.client import (
     Client,
     Json,
@@ -49,6 +49,8 @@ class ProlificMarket(sdk.Market):
                     outcomes[intent.key] = self._carry_out(intent)
                 except NotYetError as error:
                     outcomes[intent.key] = sdk.TryLater(str(error), wait_seconds=self._wait_seconds)
+                except UnclearError as error:
+                    outcomes[intent.key] = sdk.Unclear(str(error))
                 except RefusedError as error:
                     outcomes[intent.key] = sdk.Refused(str(error))
                 except sdk.MarketUnavailableError as error:
@@ -74,6 +76,9 @@ class ProlificMarket(sdk.Market):
             # Of two runners that get as far as a bonus, the books let only one send it.
             return not self._bonuses.was_attempted(intent)
         return not isinstance(intent, sdk.Message)
+
+    def presumed_cost(self, payment: sdk.Pay) -> int | None:
+        return self._bonuses.attempted_cost(payment)
 
     def poll(self, cursor: JsonValue) -> sdk.News:
         with self._client.briefly(), _for_the_requester():

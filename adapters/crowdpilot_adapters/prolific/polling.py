@@ -17,6 +17,7 @@ from crowdpilot_adapters.prolific.submissions import APPROVED, AT_WORK, AWAITING
 
 #: A request for more places that has not taken effect in this long never will.
 _IN_FLIGHT_SECONDS = 600
+_OVERLOOKED_SECONDS = 3600
 
 
 @dataclass
@@ -53,6 +54,7 @@ class Poller:
         return sdk.News(
             submissions=news.submissions,
             closed=news.closed,
+            ending=[each.posting for each in studies if each.is_ending],
             cursor=news.told or None,
             warning=news.warning,
         )
@@ -66,6 +68,14 @@ class Poller:
         if approved > study.approved:
             rows += self._unsettled(submissions.listed(self._client, study.id, APPROVED))
         news.submissions += [submissions.as_submission(each, study.posting) for each in rows]
+
+        waiting = (submissions.as_submission(it, study.posting) for it in rows[:awaiting])
+        for each in waiting if study.is_ending else ():
+            if each.submitted_at < self._clock() - _OVERLOOKED_SECONDS:
+                news.warning = (
+                    f"Study {study.id} cannot close while submission {each.place} awaits review. "
+                    "If no payment for it is listed, approve or reject it on Prolific."
+                )
 
         places = shown["total_available_places"]
         if study.is_ending:

@@ -10,6 +10,7 @@ from crowdpilot import sdk
 from crowdpilot.campaign.spec import Limits
 from crowdpilot.host import validate
 from crowdpilot.loop import act, crowd, postings, shares
+from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Engine
 from crowdpilot.loop.sheets import UNLIMITED
 from crowdpilot.store import lease, ledger, outbox
@@ -162,6 +163,7 @@ def settle(
     """Take the requester's word on a stuck intent."""
     if how not in ("paid", "resend", "drop"):
         raise sdk.InputError(f"Cannot settle by {how!r}. Choose paid, resend or drop.")
+    cost = _presumed_cost(engine, campaign_id, key) if how == "paid" else None
     with steer(engine, campaign_id) as change:
         doubtful = {row.key: row for row in outbox.stuck(change) if row.state != IntentState.OWED}
         if key not in doubtful:
@@ -175,7 +177,7 @@ def settle(
                 "If the market has this request, `resume` finds it; if not, choose resend."
             )
         if how == "paid":
-            act.settle(change, [row], {key: sdk.Done()})
+            act.settle(change, [row], {key: sdk.Done(cost)})
         elif how == "drop":
             ledger.release(change, {key: row.cents})
             outbox.close(change, [row], IntentState.DROPPED)
@@ -184,6 +186,16 @@ def settle(
             change.update(intents, [{"id": row.id, "state": IntentState.PENDING.value, **fresh}])
             postings.drop_unsent(change, [row.subject] if row.subject else [])
         lease.nudge(change, engine.wall())
+
+
+def _presumed_cost(engine: Engine, campaign_id: int, key: str) -> int | None:
+    with engine.view(campaign_id) as view:
+        runtime, rows = engine.runtime(view), [it for it in outbox.stuck(view) if it.key == key]
+    for row in rows:
+        if isinstance(payment := outbox.decode(row), sdk.Pay):
+            with blaming("market adapter"):
+                return runtime.market_named(row.market).presumed_cost(payment)
+    return None
 
 
 def move_site(engine: Engine, campaign_id: int, address: str) -> None:

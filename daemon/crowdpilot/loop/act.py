@@ -107,7 +107,8 @@ def _look_up(turn: Turn, caller: _Caller) -> bool:
                     intents, [{"id": row.id, "state": IntentState.PENDING.value, "doubted": True}]
                 )
             else:
-                note = "The market shows no sign of it."
+                is_listed = row.lookups >= outbox.MOST_LOOKUPS
+                note = row.note if is_listed else "The market shows no sign of it."
                 _wait(change, row, IntentState.SENT, note, lookups=row.lookups + 1)
     return True
 
@@ -172,6 +173,8 @@ def _store_failures(
                 )
             case sdk.TryLater(reason):
                 _wait(change, row, IntentState.PENDING, reason)
+            case sdk.Unclear(reason):
+                _wait(change, row, IntentState.SENT, reason, lookups=outbox.MOST_LOOKUPS)
             case sdk.Refused(reason):
                 _wait(change, row, IntentState.REFUSED, reason)
                 change.pause(f"The market refused to {row.kind}: {reason}")

@@ -29,7 +29,9 @@ def collect(turn: Turn, market: str, cursor: JsonValue) -> str:
     """Return the market's warning, if it has one."""
     with blaming("market adapter"):
         news = turn.runtime.market_named(market).poll(cursor)
-    if not (news.submissions or news.closed or news.crowd_gone or news.cursor != cursor):
+    if not (
+        news.submissions or news.closed or news.ending or news.crowd_gone or news.cursor != cursor
+    ):
         return news.warning
     with turn.change() as change, blaming("market adapter"):
         postings.note_closed(change, news.closed)
@@ -42,6 +44,7 @@ def collect(turn: Turn, market: str, cursor: JsonValue) -> str:
         touched = {each.posting for each in news.submissions if each.posting}
         postings.write_off(change, [each.posting for each in news.closed if each.vanished])
         postings.close_complete(change, touched | {each.posting for each in news.closed})
+        postings.note_ending(change, news.ending)
         change.set_campaign(cursors=change.campaign.cursors | {market: news.cursor})
         if news.crowd_gone:
             change.set_campaign(exhausted=sorted({*change.campaign.exhausted, market}))

@@ -5,20 +5,27 @@ from enum import Enum, auto
 
 import sqlalchemy as sa
 
+from crowdpilot import sdk
 from crowdpilot.loop import fair_pay, postings, shares
 from crowdpilot.loop.board import FINAL_GROWTH, stored_fit_sizes
+from crowdpilot.loop.collect import submission_key
 from crowdpilot.loop.decide import has_news
 from crowdpilot.loop.handover import next_stage
 from crowdpilot.loop.pool import tending
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.waves import BUDGET_SPENT, CAP_REACHED
-from crowdpilot.store import outbox, tables
+from crowdpilot.store import bulk, outbox, tables
 from crowdpilot.store.tables import OBJECTED_TO, State, intents, questions
 from crowdpilot.store.view import STAGES, THIS_STAGE, Change
 
 PILOT_COMPLETE = "The pilot is complete."
 _SHARE_USED = "This stage has used its share."
 
+_WITHDRAWN_BEHIND = sa.select(tables.postings.c.key).where(
+    bulk.among(tables.submissions.c.key),
+    tables.postings.c.key == tables.submissions.c.posting,
+    tables.postings.c.state == tables.PostingState.WITHDRAWN.value,
+)
 _STOPPED = sa.select(sa.func.count()).where(
     questions.c.stage_id == THIS_STAGE,
     questions.c.closed.in_(OBJECTED_TO),
@@ -36,12 +43,15 @@ class Findings:
     cleaned_up: bool = False
     #: By name, the markets that failed in a way that may pass.
     troubles: dict[str, str] = field(default_factory=dict)
+    #: And those that ask the requester to put something right.
+    warnings: dict[str, str] = field(default_factory=dict)
     #: An adapter raised.
     broken: bool = False
 
     @property
     def trouble(self) -> str:
-        return " ".join(f"{name and f'{name}: '}{it}" for name, it in self.troubles.items() if it)
+        notes = self.warnings | self.troubles
+        return " ".join(f"{name and f'{name}: '}{it}" for name, it in notes.items() if it)
 
 
 class Next(Enum):
@@ -58,8 +68,9 @@ def conclude(change: Change, runtime: Runtime, findings: Findings) -> Next:
     if findings.broken:
         return Next.STALLED
     stuck, running = outbox.stuck(change), change.campaign.state == State.RUNNING
+    may_mend = (running and findings.trouble) or (stuck and findings.troubles)
     may_buy = running and findings.stop is None and not stuck
-    if may_buy or (findings.trouble and (running or stuck)) or _has_work_out(change, stuck):
+    if may_buy or may_mend or _has_work_out(change, runtime, stuck):
         return Next.AFTER_A_POLL
     # What was sent or received since the supply step may have changed its answer.
     if findings.acted or (running and has_news(change)):
@@ -95,14 +106,20 @@ def _wind_up(change: Change, runtime: Runtime, findings: Findings) -> Next:
     return Next.AT_ONCE if needs_cleaning_up(change.campaign) else Next.NEVER
 
 
-def _has_work_out(change: Change, stuck: list[tables.Intent]) -> bool:
+def _has_work_out(change: Change, runtime: Runtime, stuck: list[tables.Intent]) -> bool:
     """Whether anything can move without the requester."""
     stuck_subjects = {each.subject for each in stuck if each.subject}
+    # A market may keep a posting from closing until each of its places is paid.
+    rewards = (
+        it for it in map(outbox.decode, stuck) if isinstance(it, sdk.Pay) and not it.bonus_for
+    )
+    unpaid = [submission_key(runtime, it.place, it.worker) for it in rewards]
+    held_up = stuck_subjects | {key for (key,) in change.rows_among(_WITHDRAWN_BEHIND, unpaid)}
     free_intents = outbox.UNSETTLED.where(
         intents.c.id.not_in([each.id for each in stuck]),
         intents.c.subject.is_(None) | intents.c.subject.not_in(stuck_subjects),
     )
-    candidates = [postings.LIVE.where(tables.postings.c.key.not_in(stuck_subjects)), free_intents]
+    candidates = [postings.LIVE.where(tables.postings.c.key.not_in(held_up)), free_intents]
     # The work site takes a late page by itself, so a pause need not wait for one.
     if change.campaign.state != State.PAUSED:
         candidates.append(postings.HELD_PAGES.where(tables.pages.c.expires_at.is_not(None)))

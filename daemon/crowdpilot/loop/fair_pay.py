@@ -57,6 +57,8 @@ def lifted(
 ) -> sdk.Offer:
     """The group's terms on this offer, with a reward that meets the floor."""
     offer, outlet = group.offer(usual) if group else usual, lineup.outlets[usual.market]
+    if offer.reward_cents < (least := outlet.adapter.least_reward_cents):
+        offer = replace(offer, reward_cents=least)
     pace, pages = (stage.paces or {}).get(_name(outlet.name, group.name if group else ""), (0, 0))
     if pages < _LEAST_PAGES:
         pace = outlet.spec.time_per_question

@@ -57,13 +57,9 @@ def _supply(
     if plan is None or plan.responses <= 0:
         return None
     if not lineup.outlets[plan.offer.market].abilities.hosted:
-        return post_pages(change, runtime, plan, group)
-    demand = sum(
-        ask.wanted - ask.counted - ask.pending
-        for ask in asks.best(
-            change, asks.BEST_ASKS, min(plan.responses + vacant, room), lineup.only(group)
-        )
-    )
+        spare = unpromised(change, runtime, group, plan.responses)
+        return post_pages(change, runtime, replace(plan, responses=spare), group)
+    demand = _demand(change, runtime, group, min(plan.responses + vacant, room))
     offer = fair_pay.lifted(change.stage, lineup, group, plan.offer)
     places = -(-min(plan.responses, min(demand, room) - vacant) // offer.page_size)
     if places <= 0:
@@ -74,6 +70,27 @@ def _supply(
         return None
     _withdraw_idle(change, runtime, group)
     return BUDGET_SPENT
+
+
+def unpromised(change: Change, runtime: Runtime, group: PayGroup, most: int) -> int:
+    """How many of `most` responses can go elsewhere, and leave work for those paid just to come."""
+    outlets = runtime.lineup.outlets
+    if not any(it.abilities.pays_arrivals for it in outlets.values()):
+        return most
+    found = postings.open_for(change, group.name)
+    paid = [each for each in found if outlets[each.offer["market"]].abilities.pays_arrivals]
+    if not (promised := _vacant_responses(change, runtime, paid)):
+        return most
+    demand = min(
+        _demand(change, runtime, group, promised + most),
+        admit.room_under_total_cap(change.campaign),
+    )
+    return min(max(demand - promised, 0), most)
+
+
+def _demand(change: Change, runtime: Runtime, group: PayGroup, most_asks: int) -> int:
+    best = asks.best(change, asks.BEST_ASKS, most_asks, runtime.lineup.only(group))
+    return sum(ask.wanted - ask.counted - ask.pending for ask in best)
 
 
 def _vacant_responses(

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.campaign.pay import PayGroup
-from crowdpilot.loop import admit, asks, crowd, entry, postings, probes
+from crowdpilot.loop import admit, asks, crowd, entry, hosted, postings, probes
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.loop.sheets import UNLIMITED
@@ -82,6 +82,8 @@ def lease(
         return sdk.NoPage.NOTHING_LEFT
     offer = sdk.Offer(**posting.offer) if posting else group.offer(outlet.offer)
     room = room_for(change, member, offer.page_size, len(in_hand))
+    if abilities.walk_in:
+        room = hosted.unpromised(change, runtime, group, room)
     usual = admit.fitted_offer(group.offer(outlet.offer), change.campaign)
     share = min(offer.page_size / usual.page_size, 1)
     page = choose(change, runtime, visit, member, room, in_hand, runtime.lineup.only(group), share)

@@ -105,6 +105,11 @@ def note_closed(change: Change, reports: Sequence[sdk.Closed]) -> None:
     change.update(postings, rows)
 
 
+def note_ending(change: Change, posting_keys: Collection[str]) -> None:
+    known = read(change, posting_keys).values()
+    withdraw(change, [each for each in known if each.state == PostingState.OPEN])
+
+
 def write_off(change: Change, posting_keys: Collection[str]) -> None:
     """Book what vanished postings held as spent, since the market may have paid it out."""
     lost = [

@@ -60,6 +60,9 @@ class Renamed(sdk.SimulatedMarket):
         arrival = self._market.greet(query)
         return arrival and _ours(self._name, arrival)
 
+    def presumed_cost(self, payment: sdk.Pay) -> int | None:
+        return self._market.presumed_cost(cast(sdk.Pay, self._theirs(payment)))
+
     def clean_up(self) -> bool:
         return self._market.clean_up()
 

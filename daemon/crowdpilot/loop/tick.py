@@ -87,7 +87,7 @@ def _let_time_pass(turn: Turn) -> float | None:
 
 
 def _take_steps(turn: Turn, campaign: tables.Campaign, findings: Findings) -> None:
-    outlets, warnings = list[Outlet](), dict[str, str]()
+    outlets, warnings = list[Outlet](), findings.warnings
     with _contained(turn, findings, market=""), blaming("market adapter"):
         outlets += turn.runtime.lineup.outlets.values()
     for name in [it.name for it in outlets]:
@@ -109,7 +109,8 @@ def _take_steps(turn: Turn, campaign: tables.Campaign, findings: Findings) -> No
         with _contained(turn, findings, market=outlet.name):
             acted, trouble = act(turn, outlet)
             findings.acted |= acted
-            findings.troubles[outlet.name] = trouble or warnings.get(outlet.name, "")
+            if trouble:
+                findings.troubles[outlet.name] = trouble
             if needs_cleaning_up(campaign):
                 with blaming("market adapter"):
                     cleaned += turn.runtime.market_named(outlet.name).clean_up()

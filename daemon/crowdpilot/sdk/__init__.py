@@ -52,6 +52,7 @@ from crowdpilot.sdk.messages import (
     Statement,
     Submission,
     TryLater,
+    Unclear,
     Visit,
     Withdraw,
 )
@@ -183,6 +184,7 @@ __all__ = [
     "Task",
     "Traffic",
     "TryLater",
+    "Unclear",
     "Venue",
     "Verdicts",
     "Visit",

@@ -16,6 +16,7 @@ from crowdpilot.sdk.messages import (
     NoPage,
     Outcome,
     Page,
+    Pay,
     Refused,
     Statement,
     Submission,
@@ -172,6 +173,10 @@ class Market(ABC):
         """
         raise NotImplementedError
 
+    def presumed_cost(self, payment: Pay) -> int | None:
+        """What a payment in doubt cost if it was made, from the books alone. None is the quote."""
+        return None
+
     def clean_up(self) -> bool:
         """Remove what an ended campaign left on the market. Return False to be called again."""
         return True
@@ -242,6 +247,11 @@ class Adapter(Plugin):
     @property
     def least_hourly_cents(self) -> int:
         """The platform's minimum pay for an hour."""
+        return 0
+
+    @property
+    def least_reward_cents(self) -> int:
+        """Its minimum for a place, however short."""
         return 0
 
     @property

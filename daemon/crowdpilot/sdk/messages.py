@@ -122,7 +122,14 @@ class Refused:
     reason: str
 
 
-Outcome: TypeAlias = Done | TryLater | Refused
+@dataclass(frozen=True, slots=True)
+class Unclear:
+    """It was not sent, as it may have been before. It stays in doubt until it is settled."""
+
+    reason: str
+
+
+Outcome: TypeAlias = Done | TryLater | Refused | Unclear
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,6 +186,8 @@ class News:
 
     submissions: Sequence[Submission] = ()
     closed: Sequence[Closed] = ()
+    #: Postings that nobody else can start on, though we have not withdrawn them.
+    ending: Sequence[str] = ()
     #: Given to the next poll once this news is safely stored.
     cursor: JsonValue = None
     #: Nobody else will come.
