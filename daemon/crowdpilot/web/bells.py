@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 
+from starlette.exceptions import HTTPException
+
 from crowdpilot.store.bell import Bell
 
 
@@ -18,4 +20,8 @@ def listening(bell: Bell, topic: str) -> Iterator[Callable[[float], Awaitable[st
         return None
 
     with bell.heard_by(topic, lambda note: loop.call_soon_threadsafe(notes.put_nowait, note)):
-        yield next_note
+        try:
+            yield next_note
+        except asyncio.CancelledError:
+            # A held request is cancelled only when the server stops.
+            raise HTTPException(503, "The server is stopping. Try again shortly.") from None
