@@ -64,6 +64,7 @@ def test_on_prolific_a_shift_pays_its_wait_and_stopping_earns_no_code(served, mo
         platform.complete(working, worker.page.select_one(".code").text)
         campaign.cancel()
         tick(10, 60)
+        assert campaign.status().hourly_cents == 10800
         assert sorted(it.cents for it in platform.payments) == [10, 20, 70]
         assert (campaign.status().state, campaign.audit().problems) == ("cancelled", [])
 

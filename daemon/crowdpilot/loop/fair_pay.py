@@ -20,7 +20,7 @@ from crowdpilot.loop import crowd
 from crowdpilot.loop.blame import blaming
 from crowdpilot.loop.runtime import Runtime
 from crowdpilot.store import ledger, tables
-from crowdpilot.store.tables import postings, submissions, workers
+from crowdpilot.store.tables import postings, seats, submissions, workers
 from crowdpilot.store.view import THIS_CAMPAIGN, Change
 
 #: Pay is measured each time timed pages grow by this factor, and topped up at the second.
@@ -38,8 +38,11 @@ _TIMED = (
         postings.c.offer["market"].as_string().label("market"),
         postings.c.offer["reward_cents"].as_integer().label("reward_cents"),
         postings.c.offer["work_seconds"].as_float().label("allowed"),
+        sa.func.coalesce(seats.c.waited_until - seats.c.joined_at, 0).label("waited"),
+        sa.func.coalesce(seats.c.wage_cents, 0).label("wage_cents"),
     )
     .join_from(submissions, postings, postings.c.key == submissions.c.posting)
+    .outerjoin(seats, seats.c.key == submissions.c.key)
     .join(
         workers,
         (workers.c.campaign_id == THIS_CAMPAIGN) & (workers.c.number == submissions.c.worker),
@@ -104,8 +107,7 @@ def _measure(change: Change, runtime: Runtime, *, tops_up: bool) -> bool:
             lacking = _lacking(outlet, page, pace) if tops_up else 0
             short += [(page, lacking)] if lacking else []
             feared += _cost(outlet, _lacking(outlet, page, slow) - lacking)
-            paid = page.reward_cents + page.top_up_cents + lacking
-            hourly.append(paid * 3600 / min(page.seconds, page.allowed))
+            hourly.append(_hourly(page, lacking))
         if position == change.position and outlet.hourly_floor:
             offer = lifted(
                 change.stage, runtime.lineup, runtime.lineup.pay_groups.get(group), outlet.offer
@@ -148,6 +150,12 @@ def _top_up(change: Change, runtime: Runtime, short: Sequence[tuple[Any, int]]) 
 
 def _pace(pages: Sequence[Any]) -> float:
     return float(median(min(it.seconds, it.allowed) / it.questions for it in pages))
+
+
+def _hourly(page: Any, more_cents: int) -> float:
+    """In a pool, over the wait as well."""
+    paid = page.reward_cents + page.top_up_cents + more_cents + page.wage_cents * page.waited / 3600
+    return float(paid * 3600 / (min(page.seconds, page.allowed) + page.waited))
 
 
 def _lacking(outlet: Outlet, page: Any, pace: float) -> int:
