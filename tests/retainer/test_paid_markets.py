@@ -85,3 +85,6 @@ def test_on_mturk_a_page_counts_at_once_and_is_paid_when_the_assignment_is_submi
     campaign.cancel()
     wait_until(lambda: campaign.step().state == "cancelled", 30)
     assert (campaign.audit().payments, campaign.audit().problems) == (2, [])
+    assert campaign.message("Thank you", None).queued == ["AONE"]
+    assert wait_until(lambda: not campaign.step().busy, 30)
+    assert campaign.audit().unsettled == 0

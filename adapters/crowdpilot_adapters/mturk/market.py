@@ -15,8 +15,8 @@ from crowdpilot_adapters.mturk.posting import NotYetError, Poster
 from crowdpilot_adapters.mturk.qualifications import LIMIT, Qualifications
 from crowdpilot_adapters.mturk.records import Placement, Records
 
-#: MTurk remembers a request token for 24 hours.
 _SUBJECT_CHARACTERS = 200
+#: MTurk remembers a request token for 24 hours.
 _TOKEN_SECONDS = 23 * 3600
 
 _CLEANED_PER_CALL = 200
@@ -93,12 +93,7 @@ class MTurkMarket(sdk.Market):
             for hit in self._poster.own_hits()
             if hit["HITId"] not in archived
         ]
-        return sdk.Statement(
-            charges=[each for part in parts for each in part.charges],
-            submissions=[each for part in parts for each in part.submissions],
-            postings=[each for part in parts for each in part.postings],
-            open_postings=[each for part in parts for each in part.open_postings],
-        )
+        return sdk.Statement.joined(parts)
 
     def greet(self, query: Mapping[str, str]) -> sdk.Arrival | None:
         return external.arrival(query, self._context.venue.address)

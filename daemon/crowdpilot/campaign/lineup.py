@@ -338,7 +338,7 @@ class Lineup:
         if self.spec.borrows:
             adapter = Borrowed(lender=adapter)
             spec = spec.model_copy(update={"hourly_floor": None})
-        return Outlet(name, spec, adapter, adapter.abilities)
+        return Outlet(name, spec, adapter)
 
     def _template(self, question: QuestionSpec, section: str) -> Template:
         place = f"{self.source}, {section}"

@@ -8,13 +8,20 @@ from crowdpilot import sdk
 from crowdpilot.campaign.spec import MarketSpec
 
 
+def cents_for(hourly_cents: int, seconds: float) -> int:
+    return math.ceil(round(hourly_cents * seconds / 3600, 6))
+
+
 @dataclass(frozen=True)
 class Outlet:
     #: Empty for `[market]`.
     name: str
     spec: MarketSpec
     adapter: sdk.Adapter
-    abilities: sdk.Abilities
+
+    @cached_property
+    def abilities(self) -> sdk.Abilities:
+        return self.adapter.abilities
 
     @staticmethod
     def table_of(name: str) -> str:
@@ -37,4 +44,4 @@ class Outlet:
 
     def fair_reward(self, seconds: float) -> int:
         """The least that so much work may pay."""
-        return math.ceil(round(self.hourly_floor * seconds / 3600, 6))
+        return cents_for(self.hourly_floor, seconds)

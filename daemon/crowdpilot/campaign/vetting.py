@@ -84,13 +84,7 @@ def _check_retainer(lineup: Lineup) -> None:
             f"{place}: this market's workers cannot wait on the work site. Choose a hosted one, "
             'such as the mock with mode = "timed".'
         )
-    if (
-        spec.stages
-        or spec.markets
-        or lineup.workflow
-        or len(lineup.pay_groups) > 1
-        or any(lineup.pay_groups)
-    ):
+    if spec.stages or spec.markets or lineup.workflow or any(lineup.pay_groups):
         raise sdk.InputError(
             f"{place}: a pool serves one sort of page from one market. Remove any stages, "
             "workflow, [markets], and terms of single questions."

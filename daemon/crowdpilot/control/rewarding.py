@@ -52,19 +52,19 @@ def bonus(
     with steering.steer(engine, campaign_id) as change:
         runtime = engine.runtime(change)
         chosen = _recipients(change, runtime, named, "pay", lambda it: not it.walk_in)
-        bonuses = [sdk.Bonus(worker, cents, purpose) for worker in chosen]
-        costs = {
-            it: runtime.lineup.outlet_of(it.worker).adapter.quote_bonus(cents) for it in bonuses
-        }
-        known = outbox.known(change, [crowd.bonus_key(runtime, it) for it in bonuses])
-        fresh = [it for it in bonuses if crowd.bonus_key(runtime, it) not in known]
-        for it in bonuses:
-            if known.get(crowd.bonus_key(runtime, it), costs[it]) != costs[it]:
+        bonuses = (sdk.Bonus(worker, cents, purpose) for worker in chosen)
+        by_key = {crowd.bonus_key(runtime, it): it for it in bonuses}
+        known, fresh, total = outbox.known(change, by_key), [], 0
+        for key, it in by_key.items():
+            cost = runtime.lineup.outlet_of(it.worker).adapter.quote_bonus(cents)
+            if key not in known:
+                fresh.append(it)
+                total += cost
+            elif known[key] != cost:
                 raise sdk.InputError(
                     f"{it.worker} has had another amount for {purpose!r}. "
                     "To pay more, give a new reason."
                 )
-        total = sum(costs[it] for it in fresh)
         _refuse_unaffordable(change, total)
         crowd.grant_bonuses(change, runtime, fresh)
         lease.nudge(change, engine.wall())
@@ -117,13 +117,8 @@ def _recipients(
 def _refuse_unaffordable(change: Change, cents: int) -> None:
     if cents and ledger.needs_confirming(change.campaign):
         raise sdk.InputError("The budget is not confirmed. Use `run --live` first.")
-    if cents > (
-        free := max(
-            ledger.free_cents(change.campaign)
-            - change.campaign.held_back_cents * change.campaign.busy,
-            0,
-        )
-    ):
+    held_back = change.campaign.held_back_cents if change.campaign.busy else 0
+    if cents > (free := max(ledger.free_cents(change.campaign) - held_back, 0)):
         raise sdk.InputError(
             f"That costs {sdk.format_money(cents)} with fees, and the budget has "
             f"{sdk.format_money(free)} free. Raise it with `crowdpilot limits`."

@@ -35,16 +35,17 @@ def collect(turn: Turn, market: str, cursor: JsonValue) -> str:
         return news.warning
     with turn.change() as change, blaming("market adapter"):
         postings.note_closed(change, news.closed)
-        told = news.submissions
         if change.campaign.pool_id:
             # A pool's answers come to the site, even on a market that would collect them.
-            told = [replace(each, answers=None) for each in told]
-        record(change, turn.runtime, told)
-        _owe_once_told(change, turn.runtime, told if change.campaign.pool_id else ())
+            told = [replace(each, answers=None) for each in news.submissions]
+            record(change, turn.runtime, told)
+            _owe_once_told(change, turn.runtime, told)
+        else:
+            record(change, turn.runtime, news.submissions)
         touched = {each.posting for each in news.submissions if each.posting}
         postings.write_off(change, [each.posting for each in news.closed if each.vanished])
         postings.close_complete(change, touched | {each.posting for each in news.closed})
-        postings.note_ending(change, news.ending)
+        postings.withdraw(change, postings.read(change, news.ending).values())
         change.set_campaign(cursors=change.campaign.cursors | {market: news.cursor})
         if news.crowd_gone:
             change.set_campaign(exhausted=sorted({*change.campaign.exhausted, market}))

@@ -107,7 +107,7 @@ def keep_up(turn: Turn) -> None:
         _add_marks(change, marks)
         change.set_stage(batched_responses=stage.responses)
         idle = (it for it in postings.read(change, overdue).values() if it.taken < it.places)
-        postings.withdraw(change, [each for each in idle if each.state == PostingState.OPEN])
+        postings.withdraw(change, idle)
 
 
 def _credit(

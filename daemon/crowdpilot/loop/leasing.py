@@ -49,8 +49,7 @@ def place_behind(
 ) -> tables.Posting | None:
     """The posting, if reserved money stands behind one more of its pages."""
     for posting in postings.read(change, [key] if key else []).values():
-        used = posting.filled if abilities.counts_places else posting.taken
-        if posting.state != PostingState.CLOSED and used < posting.places:
+        if posting.state != PostingState.CLOSED and hosted.vacancies(posting, abilities, 0):
             return posting
     return None
 

@@ -1,7 +1,7 @@
 """The end of a posting's life, and of a page's: withdrawing, expiring and closing."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import sqlalchemy as sa
 
@@ -74,7 +74,7 @@ def withdraw_unwanted(change: Change) -> None:
     on_offer = {key for page in posted for key in page.question_keys}
     wanted = {key for (key,) in change.rows_among(_STILL_WANTED, on_offer)}
     unwanted = read(change, [page.key for page in posted if wanted.isdisjoint(page.question_keys)])
-    withdraw(change, [each for each in unwanted.values() if each.state == PostingState.OPEN])
+    withdraw(change, unwanted.values())
 
 
 def expire(change: Change) -> None:
@@ -103,11 +103,6 @@ def note_closed(change: Change, reports: Sequence[sdk.Closed]) -> None:
         if each.posting in known
     )
     change.update(postings, rows)
-
-
-def note_ending(change: Change, posting_keys: Collection[str]) -> None:
-    known = read(change, posting_keys).values()
-    withdraw(change, [each for each in known if each.state == PostingState.OPEN])
 
 
 def write_off(change: Change, posting_keys: Collection[str]) -> None:
@@ -200,8 +195,9 @@ def drop_unsent(change: Change, posting_keys: Collection[str]) -> None:
     close(change, [withdrawn[each.key] for each in unsent if each.kind == "post"])
 
 
-def withdraw(change: Change, open_postings: Sequence[tables.Posting]) -> None:
-    if posting_keys := [each.key for each in open_postings]:
+def withdraw(change: Change, chosen: Iterable[tables.Posting]) -> None:
+    """Those of them that are still open."""
+    if posting_keys := [each.key for each in chosen if each.state == PostingState.OPEN]:
         state, uuid = PostingState.WITHDRAWN.value, change.campaign.uuid
         change.update(postings, ({"key": key, "state": state} for key in posting_keys))
         outbox.add(change, ((sdk.Withdraw(keys.random_key(uuid), key), 0) for key in posting_keys))

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 
 from crowdpilot.loop import asks, postings
 from crowdpilot.loop.tally import ITS_ITEM
-from crowdpilot.store import tables
+from crowdpilot.store import bulk, tables
 from crowdpilot.store.tables import IS_URGENT, Closure, State, items, questions, responses
 from crowdpilot.store.view import THIS_STAGE, Change, View
 
@@ -12,7 +12,7 @@ from crowdpilot.store.view import THIS_STAGE, Change, View
 _FIRST_VALUE = 1e6
 
 _OF_ITEM = sa.select(questions).where(
-    questions.c.stage_id == THIS_STAGE, questions.c.key.in_(sa.bindparam("keys", expanding=True))
+    questions.c.stage_id == THIS_STAGE, bulk.among(questions.c.key)
 )
 _HAS_NEWS = sa.exists().where(
     responses.c.stage_id == THIS_STAGE,
@@ -45,7 +45,7 @@ def topic(campaign: tables.Campaign) -> str:
 
 
 def read(view: View, question_keys: list[str]) -> list[tables.Question]:
-    return view.rows(_OF_ITEM, keys=question_keys)
+    return view.rows_among(_OF_ITEM, question_keys)
 
 
 def mark(change: Change, question_keys: list[str], due_at: float) -> bool:

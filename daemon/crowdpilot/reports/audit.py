@@ -96,12 +96,7 @@ def audit(runtime: Runtime) -> Audit:
         before = _Books(view)
     with blaming("market adapter"):
         parts = [runtime.market_named(name).statement() for name in runtime.lineup.outlets]
-    statement = sdk.Statement(
-        charges=[each for part in parts for each in part.charges],
-        submissions=[each for part in parts for each in part.submissions],
-        postings=[each for part in parts for each in part.postings],
-        open_postings=[each for part in parts for each in part.open_postings],
-    )
+    statement = sdk.Statement.joined(parts)
     with engine.view(runtime.campaign_id) as view:
         after = before if view.campaign == before.campaign else _Books(view)
     problems = [

@@ -245,3 +245,12 @@ class Statement:
     #: One key for each posting ever made, and for each that can still get work.
     postings: Sequence[str]
     open_postings: Sequence[str]
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls(
+            charges=[each for part in parts for each in part.charges],
+            submissions=[each for part in parts for each in part.submissions],
+            postings=[each for part in parts for each in part.postings],
+            open_postings=[each for part in parts for each in part.open_postings],
+        )

@@ -9,10 +9,12 @@ import threading
 import time
 from collections.abc import Mapping
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from typing import Any
 
 from werkzeug import Request
+
+from crowdpilot_adapters.simulation.http import Handler
 
 from . import pages
 from .crowd import Crowd
@@ -57,19 +59,11 @@ def keep_time(market: Marketplace, crowd: Crowd | None, pace: float, stop: threa
             crowd.step(int(arrivals))
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     server: Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
-        declared = self.headers.get("Content-Length", "0")
-        if not re.fullmatch("[0-9]{1,9}", declared) or int(declared) > _MOST_BODY_BYTES:
-            self.send_error(HTTPStatus.BAD_REQUEST, "Content-Length is invalid or too large")
-            return
-        body = self.rfile.read(int(declared))
-        if len(body) < int(declared):
-            self.close_connection = True
+        if (body := self.read_body(_MOST_BODY_BYTES)) is None:
             return
         try:
             self._send(*self._route(body))
@@ -77,9 +71,6 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
 
     do_GET = do_POST
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """A line per request would bury everything else."""
 
     def _route(self, body: bytes) -> tuple[int, Mapping[str, str], str | bytes]:
         target = self.headers.get("X-Amz-Target", "")

@@ -8,14 +8,14 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from html import escape
-from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import ThreadingHTTPServer
 from random import Random
 from typing import Any, Literal
 from urllib.parse import parse_qsl, urlsplit
 
 from crowdpilot_adapters.prolific.fake import api, pages
 from crowdpilot_adapters.prolific.fake.platform import Participant, Platform, RequestError
+from crowdpilot_adapters.simulation.http import Handler
 
 #: Turned away and told so; never arrives; takes effect unanswered; takes effect later.
 Fault = Literal["throttle", "lose_request", "lose_reply", "delay"]
@@ -91,17 +91,13 @@ def serving(platform: Platform | None = None, port: int = 0) -> Iterator[Server]
             server.shutdown()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class _Handler(Handler):
     server: Server
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
 
     def do_POST(self) -> None:
-        declared = self.headers.get("Content-Length", "0")
-        if not re.fullmatch("[0-9]{1,9}", declared) or int(declared) > _MOST_BODY_BYTES:
-            self.send_error(HTTPStatus.BAD_REQUEST, "Content-Length is invalid or too large")
+        if (body := self.read_body(_MOST_BODY_BYTES)) is None:
             return
-        body, url = self.rfile.read(int(declared)), urlsplit(self.path)
+        url = urlsplit(self.path)
         query = dict(parse_qsl(url.query))
         if not url.path.startswith(api.ROOT):
             self._show_page(url.path, query)
@@ -112,9 +108,6 @@ class _Handler(BaseHTTPRequestHandler):
             self.close_connection = True
 
     do_GET = do_PATCH = do_DELETE = do_POST
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """A line per request would bury everything else."""
 
     def _call_api(self, path: str, query: Mapping[str, str], body: bytes) -> api.Reply | None:
         if not self.headers.get("Authorization", "").startswith("Token "):

@@ -164,7 +164,7 @@ def _join(
     pool: Change, runtime: Runtime, key: str, visit: sdk.Visit, member: crowd.Member
 ) -> sdk.NoPage | None:
     abilities = runtime.lineup.abilities
-    if tending.objection(pool, runtime):
+    if tending.objection(pool):
         return leasing.closed_door(pool) or sdk.NoPage.NOTHING_LEFT
     posting = leasing.place_behind(pool, abilities, visit.posting)
     if not (abilities.walk_in or posting):

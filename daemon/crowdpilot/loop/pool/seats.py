@@ -3,7 +3,6 @@
 Every `pool` here is a transaction that holds the pool's lock.
 """
 
-import math
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Any, cast
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 
 from crowdpilot import sdk
 from crowdpilot.campaign.lineup import Lineup
+from crowdpilot.campaign.outlets import cents_for
 from crowdpilot.campaign.retainer import RetainerSpec
 from crowdpilot.loop import admit
 from crowdpilot.loop.blame import blaming
@@ -54,13 +54,9 @@ def read(view: View, seat_keys: Sequence[str]) -> dict[str, tables.Seat]:
     return {row.key: row for row in view.rows_among(_BY_KEY, seat_keys)}
 
 
-def wage_for(wage_cents: int, seconds: float) -> int:
-    return math.ceil(round(wage_cents * seconds / 3600, 6))
-
-
 def shift_cents(lineup: Lineup) -> int:
     """The most that one worker's waiting can cost."""
-    wage = wage_for(lineup.wage_cents, lineup.spec.retainer.shift if lineup.spec.retainer else 0)
+    wage = cents_for(lineup.wage_cents, lineup.spec.retainer.shift if lineup.spec.retainer else 0)
     with blaming("market adapter"):
         return lineup.adapter.quote_bonus(wage) if wage else 0
 
@@ -164,7 +160,7 @@ def waited_seconds(seat: tables.Seat) -> float:
 
 
 def earned_cents(seat: tables.Seat) -> int:
-    return wage_for(seat.wage_cents, min(waited_seconds(seat), seat.shift_seconds))
+    return cents_for(seat.wage_cents, min(waited_seconds(seat), seat.shift_seconds))
 
 
 def place_seconds(runtime: Runtime) -> float:

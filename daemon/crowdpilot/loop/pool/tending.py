@@ -30,7 +30,7 @@ _NEXT_LAPSE = sa.select(sa.func.min(tables.seats.c.until)).where(
 _NEXT_EXPIRY = postings.HELD_PAGES.with_only_columns(sa.func.min(tables.pages.c.expires_at))
 
 
-def objection(pool: Change, runtime: Runtime) -> str | None:
+def objection(pool: Change) -> str | None:
     """Why nobody should be kept waiting."""
     if not admit.room_under_total_cap(pool.campaign) and not pool.campaign.pending:
         return CAP_REACHED
@@ -46,7 +46,7 @@ def tidy(change: Change, runtime: Runtime) -> None:
         if pair.is_shared:
             return
     has_no_site = runtime.lineup.adapter.door and not change.campaign.site_address
-    if has_no_site or objection(change, runtime):
+    if has_no_site or objection(change):
         _disband(change, taken)
         change.set_campaign(pool_size=0, pool_notes=None)
     seats.pay_waiting(change, runtime)
@@ -54,7 +54,7 @@ def tidy(change: Change, runtime: Runtime) -> None:
 
 def supply(change: Change, runtime: Runtime, able: Sequence[Outlet]) -> str | None:
     """Return why the campaign can go on no longer, if it cannot."""
-    if stop := objection(change, runtime):
+    if stop := objection(change):
         return stop
     with dispatch.paired(change, runtime) as pair:
         backlog = 0
@@ -89,15 +89,15 @@ def has_work_out(view: View) -> bool:
 
 def next_timer(view: View, runtime: Runtime, now: float) -> float:
     campaign = view.campaign
+    # Another campaign's seats are no concern of this one.
+    if campaign.pool_id != campaign.id and not campaign.pending:
+        return math.inf
     timers = [
         view.execute(_NEXT_LAPSE, pool=campaign.pool_id).scalar(),
         view.execute(_NEXT_EXPIRY).scalar(),
     ]
     if campaign.pool_id == campaign.id and (timers[0] or campaign.pool_size):
         timers.append(now + _TENDING_BEATS * seats.terms(runtime).heartbeat)
-    # Another campaign's seats are no concern of this one.
-    if campaign.pool_id != campaign.id and not campaign.pending:
-        return math.inf
     return min(filter(None, timers), default=math.inf)
 
 
